@@ -1,0 +1,1 @@
+//! The messages of lowtide's REST API.

@@ -1,0 +1,1 @@
+//! What lowtide needs from a cloud, with one fake and one conformance suite.

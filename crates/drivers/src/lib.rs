@@ -1,0 +1,1 @@
+//! The clouds that lowtide can drive.

@@ -1,0 +1,3 @@
+//! Cuts a cloud bill without cutting availability.
+
+fn main() {}

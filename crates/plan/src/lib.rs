@@ -1,0 +1,1 @@
+//! Every decision lowtide makes, as pure functions.

@@ -1,0 +1,1 @@
+//! Forwards traffic to machines, and holds it while they wake.

@@ -1,0 +1,1 @@
+//! The Pulumi provider for the spotinst, harness and lowtide packages.

@@ -1,0 +1,1 @@
+//! lowtide's REST API, and the wiring behind it.

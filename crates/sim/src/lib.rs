@@ -1,0 +1,1 @@
+//! Replays spot markets through lowtide's planner.

@@ -1,0 +1,1 @@
+//! Typed resources under the vendors' wire names, their validation and their schemas.

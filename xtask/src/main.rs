@@ -1,0 +1,3 @@
+//! Generators, rigs and benchmarks.
+
+fn main() {}
