@@ -1,1 +1,28 @@
 //! The vocabulary that the rest of lowtide shares.
+//!
+//! Vendor resources are lowered to these types, and nothing past that point knows a wire name.
+
+mod calendar;
+mod event;
+mod fleet;
+mod id;
+mod machine;
+mod market;
+mod money;
+mod probe;
+mod rule;
+mod time;
+
+pub use calendar::{Calendar, TimeZone, WeeklyWindow, WindowError};
+pub use event::{Event, EventKind};
+pub use fleet::{
+    Capacity, CapacityUnit, Fleet, Healing, Launch, Mix, OnRollFailure, Orientation, Pools,
+    Process, ReturnToSpot, RollPolicy, Strategy, UserData, Victim,
+};
+pub use id::{CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, Zone};
+pub use machine::{EndCause, Lifecycle, Machine, MachineState, Owner, Phase, Refusal, RefusalKind};
+pub use market::{Market, Offer, Pace, Pool};
+pub use money::{Money, Rate};
+pub use probe::{Health, Probe, ProbeProtocol};
+pub use rule::{Activity, Gate, IgnoredCallers, Route, Rule, RuleCapacity, Slumber};
+pub use time::{Span, Time};

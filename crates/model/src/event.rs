@@ -1,0 +1,47 @@
+//! Things that happened, each with its reason.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{MemberId, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    pub at: Time,
+    pub kind: EventKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<MemberId>,
+    /// What happened and why, for a person.
+    pub message: String,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum EventKind {
+    Created,
+    Updated,
+    Deleted,
+    Scaled,
+    Launched,
+    Refused,
+    Adopted,
+    Serving,
+    Unhealthy,
+    Notice,
+    Lost,
+    Replacing,
+    Draining,
+    Terminated,
+    RollStarted,
+    RollAdvanced,
+    RollHalted,
+    RollFinished,
+    Waking,
+    Awake,
+    Asleep,
+    WouldSleep,
+    /// Something that lowtide cannot mend by itself.
+    Trouble,
+}

@@ -1,0 +1,116 @@
+//! Rules that put a target to sleep when idle, and the traffic that wakes it.
+
+use std::{fmt, net::IpAddr, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Probe, ResourceId, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub id: ResourceId,
+    pub name: String,
+    pub fleet: ResourceId,
+    pub capacity: RuleCapacity,
+    pub idle: Duration,
+    /// Record each stop that would be made, and make none.
+    pub dry_run: bool,
+    pub routes: Vec<Route>,
+    /// The host names that the routes answer to, in lower case. With none, they answer to any.
+    pub hosts: Vec<String>,
+    /// Added to the fleet's own. Without any, each target port must accept a connection.
+    pub probes: Vec<Probe>,
+    pub ignored: IgnoredCallers,
+    /// How long a request is held for a healthy machine.
+    pub wake_deadline: Duration,
+}
+
+impl Rule {
+    pub const DEFAULT_WAKE_DEADLINE: Duration = Duration::from_secs(300);
+
+    /// What a machine must pass before this rule sends it a request.
+    pub fn readiness(&self) -> Vec<Probe> {
+        if !self.probes.is_empty() {
+            return self.probes.clone();
+        }
+        let mut ports: Vec<u16> = self.routes.iter().map(|route| route.target_port).collect();
+        ports.sort_unstable();
+        ports.dedup();
+        ports.into_iter().map(Probe::tcp).collect()
+    }
+}
+
+/// What the fleet is woken to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RuleCapacity {
+    pub desired: u32,
+    pub min: u32,
+    pub max: u32,
+    pub on_demand: u32,
+}
+
+/// HTTP from a port of the proxy to a port of the machines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    /// The proxy's own default if unset.
+    pub listen_address: Option<IpAddr>,
+    pub listen_port: u16,
+    /// Begins with `/` and matches whole segments. The longest match wins.
+    pub path_prefix: String,
+    pub target_port: u16,
+}
+
+/// Callers that neither wake a target nor keep it awake. Matching one list is enough.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct IgnoredCallers {
+    pub path_prefixes: Vec<String>,
+    /// Parts of a `User-Agent`, in lower case.
+    pub agents: Vec<String>,
+    /// Networks, as an address and a prefix length.
+    pub networks: Vec<(IpAddr, u8)>,
+}
+
+/// Whether a proxy forwards a rule's requests or holds them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    Open,
+    Shut,
+}
+
+/// What a proxy has seen of a rule's traffic, ignored callers aside.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Activity {
+    /// Once this reads shut, `in_flight` cannot grow.
+    pub gate: Gate,
+    /// Requests and upgraded connections that a machine has and has not finished.
+    pub in_flight: u32,
+    /// Requests waiting for a machine.
+    pub held: u32,
+    /// When a request last began or ended; at first, when the proxy learned of the rule.
+    pub last_use: Time,
+    /// The latest request that had to be held, for people to read.
+    pub last_held: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Slumber {
+    #[default]
+    Waking,
+    Awake,
+    /// The gate is being shut; the target stops if nothing slipped through.
+    Dozing,
+    Asleep,
+}
+
+impl fmt::Display for Slumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Waking => "waking",
+            Self::Awake => "awake",
+            Self::Dozing => "dozing",
+            Self::Asleep => "asleep",
+        })
+    }
+}
