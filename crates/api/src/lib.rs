@@ -1,1 +1,36 @@
-//! The messages of lowtide's REST API.
+//! The messages of lowtide's REST API, shared by the engine, the server and the client.
+
+/// Gives each type what a message needs: JSON with camelCase names, and a schema.
+macro_rules! messages {
+    ($($message:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        $message
+    )*};
+}
+
+mod action;
+mod cost;
+mod error;
+mod event;
+pub mod limits;
+mod resource;
+mod stack;
+mod status;
+
+pub use action::{Interrupt, Interrupted, Roll, Victims};
+pub use cost::{Cost, FleetSavings, Savings};
+pub use error::{Diagnostic, Error, ErrorCode, Position, Severity};
+pub use event::{EventPage, EventQuery, EventRecord};
+pub use resource::{
+    Check, Checked, NewResource, Properties, REDACTED, ReadQuery, Replacement, Resource,
+    ResourceFilter, ResourceList, Until, WaitQuery,
+};
+pub use stack::{Action, Applied, Change, Preview, PropertyChange, StackDestroy, StackFile};
+pub use status::{FleetStatus, MachineStatus, RollState, RollStatus, SleepStatus, Status, Why};
+
+/// Where every route but `/healthz` lives.
+pub const PREFIX: &str = "/api/v1";
+
+/// Where a server listens, and a client looks, unless told otherwise.
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7433";

@@ -1,0 +1,96 @@
+//! How a resource is doing.
+
+use std::net::{IpAddr, SocketAddr};
+
+use lowtide_model::{
+    CloudName, Health, Lifecycle, MachineId, MemberId, Phase, Pool, Rate, ResourceId, Slumber, Time,
+};
+
+use crate::Cost;
+
+messages! {
+    #[derive(Default)]
+    pub struct Status {
+        /// The latest revision is in effect and nothing is under way. A sleeping fleet is settled once its machines have ended.
+        pub settled: bool,
+        /// It has been deleted, and stays until its machines have ended.
+        pub deleting: bool,
+        /// Why it will not settle without a person: machines cannot come up, a roll has halted, a port is taken.
+        pub trouble: Option<String>,
+        pub why: Why,
+        pub fleet: Option<FleetStatus>,
+        /// For a rule, and for the fleet that it governs.
+        pub sleep: Option<SleepStatus>,
+        /// What its machines cost now.
+        pub cost: Option<Cost>,
+    }
+
+    #[derive(Default)]
+    pub struct Why {
+        /// The last thing done, with its reason.
+        pub last_move: Option<String>,
+        pub last_move_at: Option<Time>,
+        /// What is being waited for now.
+        pub waiting_on: Vec<String>,
+    }
+
+    pub struct FleetStatus {
+        pub cloud: CloudName,
+        /// The capacity aimed at now, in the fleet's unit. It is 0 during sleep.
+        pub target: u32,
+        /// The capacity that is healthy and gets traffic.
+        pub serving: u32,
+        pub machines: Vec<MachineStatus>,
+        /// The present roll, or else the last one.
+        pub roll: Option<RollStatus>,
+    }
+
+    pub struct MachineStatus {
+        pub member: MemberId,
+        /// Unknown until the cloud has answered the launch.
+        pub machine: Option<MachineId>,
+        pub pool: Pool,
+        pub lifecycle: Lifecycle,
+        pub phase: Phase,
+        pub health: Health,
+        pub address: Option<IpAddr>,
+        pub price: Option<Rate>,
+        pub launched_at: Time,
+        /// When the cloud has said that it will take the machine back.
+        pub notice: Option<Time>,
+        /// It was launched with settings that have since changed.
+        pub outdated: bool,
+    }
+
+    pub struct RollStatus {
+        pub state: RollState,
+        /// Machines replaced so far, out of `total`.
+        pub replaced: u32,
+        pub total: u32,
+        /// Why it halted or was undone.
+        pub reason: Option<String>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum RollState {
+        Rolling,
+        Halted,
+        Undoing,
+        Finished,
+        Undone,
+    }
+
+    pub struct SleepStatus {
+        pub rule: ResourceId,
+        pub fleet: ResourceId,
+        pub state: Slumber,
+        pub since: Option<Time>,
+        /// When a request last began or ended.
+        pub last_use: Option<Time>,
+        pub in_flight: u32,
+        /// Requests that wait for a machine.
+        pub held: u32,
+        /// Where the proxy listens for this rule.
+        pub listening: Vec<SocketAddr>,
+    }
+}
