@@ -1,0 +1,173 @@
+//! Writes, which happen all together or not at all, and only for the holder of the newest lease.
+
+use lowtide_model::{Event, ResourceId};
+use serde::Serialize;
+use sqlx::{AnyConnection, AssertSqlSafe};
+
+use crate::{
+    Error, Result, Store, StoredResource,
+    seal::{document_row, memory_row},
+};
+
+/// Fewer rows mean more round trips; more make SQLite slow at matching parameter names.
+const ROWS_PER_STATEMENT: usize = 32;
+
+/// The right to write. Taking a new one voids all earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lease {
+    epoch: i64,
+}
+
+/// The changes of one transaction. Give each id at most one resource and one memory.
+#[derive(Default)]
+pub struct Batch {
+    resources: Vec<[Cell; 9]>,
+    memories: Vec<[Cell; 2]>,
+    retired: Vec<[Cell; 1]>,
+    events: Vec<(ResourceId, Event)>,
+}
+
+#[derive(Clone)]
+enum Cell {
+    Number(i64),
+    Text(Option<String>),
+    Secret { row: String, json: Vec<u8> },
+}
+
+impl Cell {
+    fn text(text: impl Into<String>) -> Self {
+        Self::Text(Some(text.into()))
+    }
+
+    fn secret(row: String, value: &impl Serialize) -> Result<Self> {
+        match serde_json::to_vec(value) {
+            Ok(json) => Ok(Self::Secret { row, json }),
+            Err(_) => Err(Error::Unwritable(row)),
+        }
+    }
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.resources.len() + self.memories.len() + self.retired.len() + self.events.len() == 0
+    }
+
+    /// Creates the resource or replaces it.
+    pub fn put(&mut self, resource: &StoredResource) -> Result<()> {
+        self.resources.push([
+            Cell::text(resource.id.as_str()),
+            Cell::text(&resource.kind),
+            Cell::Text(resource.stack.clone()),
+            Cell::text(&resource.name),
+            Cell::Number(resource.version),
+            Cell::Number(resource.deleted.into()),
+            Cell::Number(resource.created_at.as_millis()),
+            Cell::Number(resource.updated_at.as_millis()),
+            Cell::secret(document_row(resource.id.as_str()), &resource.document)?,
+        ]);
+        Ok(())
+    }
+
+    pub fn remember(&mut self, id: &ResourceId, memory: &impl Serialize) -> Result<()> {
+        let id = id.as_str();
+        self.memories.push([Cell::text(id), Cell::secret(memory_row(id), memory)?]);
+        Ok(())
+    }
+
+    /// Removes a resource and its memory, and keeps the fact that its id was issued.
+    pub fn retire(&mut self, id: &ResourceId) {
+        self.retired.push([Cell::text(id.as_str())]);
+    }
+
+    pub fn event(&mut self, resource: &ResourceId, event: Event) {
+        self.events.push((resource.clone(), event));
+    }
+}
+
+impl Store {
+    pub async fn take_lease(&self) -> Result<Lease> {
+        let mut transaction = self.pool.begin().await?;
+        let query = sqlx::query_scalar("UPDATE installation SET epoch = epoch + 1 RETURNING epoch");
+        let epoch = query.fetch_one(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(Lease { epoch })
+    }
+
+    /// Makes the batch durable, and returns the sequence number of the newest event.
+    pub async fn commit(&self, lease: Lease, batch: Batch) -> Result<u64> {
+        // The first statement writes, so SQLite never has to upgrade a read lock.
+        let mut transaction = self.pool.begin().await?;
+        let added = batch.events.len() as i64;
+        let fence = sqlx::query_scalar(
+            "UPDATE installation SET last_event = last_event + $1 WHERE epoch = $2 RETURNING last_event",
+        );
+        let last_event = fence.bind(added).bind(lease.epoch).fetch_optional(&mut *transaction);
+        let last_event: i64 = last_event.await?.ok_or(Error::Fenced)?;
+
+        let events = (last_event - added + 1..).zip(batch.events).map(|(seq, (id, event))| {
+            let json = serde_json::to_string(&event)
+                .map_err(|_| Error::Unwritable(format!("event of {id}")))?;
+            Ok([Cell::Number(seq), Cell::text(id.as_str()), Cell::text(json)])
+        });
+        let events = events.collect::<Result<Vec<_>>>()?;
+
+        self.write(&mut transaction, PUT_RESOURCES, batch.resources).await?;
+        self.write(&mut transaction, PUT_MEMORIES, batch.memories).await?;
+        for sql in RETIRE {
+            self.write(&mut transaction, sql, batch.retired.clone()).await?;
+        }
+        self.write(&mut transaction, ADD_EVENTS, events).await?;
+        transaction.commit().await?;
+        Ok(last_event.unsigned_abs())
+    }
+
+    /// Runs `sql` over all the rows, which take the place of its `ROWS`.
+    async fn write<const N: usize>(
+        &self,
+        connection: &mut AnyConnection,
+        sql: &'static str,
+        rows: Vec<[Cell; N]>,
+    ) -> Result<()> {
+        let mut rows = rows.into_iter();
+        while rows.len() > 0 {
+            let count = rows.len().min(ROWS_PER_STATEMENT);
+            let mut query =
+                sqlx::query(AssertSqlSafe(sql.replace("ROWS", &placeholders(count, N))));
+            for cell in rows.by_ref().take(count).flatten() {
+                query = match cell {
+                    Cell::Number(number) => query.bind(number),
+                    Cell::Text(text) => query.bind(text),
+                    Cell::Secret { row, json } => query.bind(self.key.seal(&row, &json)?),
+                };
+            }
+            query.execute(&mut *connection).await?;
+        }
+        Ok(())
+    }
+}
+
+/// As in `($1, $2), ($3, $4)`.
+fn placeholders(rows: usize, columns: usize) -> String {
+    let row = |row: usize| {
+        let cells = (1..=columns).map(|column| format!("${}", row * columns + column));
+        format!("({})", cells.collect::<Vec<_>>().join(", "))
+    };
+    (0..rows).map(row).collect::<Vec<_>>().join(", ")
+}
+
+const PUT_RESOURCES: &str = "
+    INSERT INTO resources (id, kind, stack, name, version, deleted, created_at, updated_at, document)
+    VALUES ROWS ON CONFLICT (id) DO UPDATE SET
+        kind = excluded.kind, stack = excluded.stack, name = excluded.name, version = excluded.version,
+        deleted = excluded.deleted, updated_at = excluded.updated_at, document = excluded.document";
+
+const PUT_MEMORIES: &str = "
+    INSERT INTO memories (id, memory) VALUES ROWS ON CONFLICT (id) DO UPDATE SET memory = excluded.memory";
+
+const RETIRE: [&str; 3] = [
+    "DELETE FROM resources WHERE id IN (ROWS)",
+    "DELETE FROM memories WHERE id IN (ROWS)",
+    "INSERT INTO retired (id) VALUES ROWS ON CONFLICT (id) DO NOTHING",
+];
+
+const ADD_EVENTS: &str = "INSERT INTO events (seq, resource, event) VALUES ROWS";

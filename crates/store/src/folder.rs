@@ -1,0 +1,89 @@
+//! The data folder and its files, which only their owner may read.
+
+use std::{
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    path::{self, Path, PathBuf},
+};
+
+use crate::{Error, Result, random, seal::Key};
+
+pub(crate) struct Folder {
+    path: PathBuf,
+    pub lock: File,
+}
+
+impl Folder {
+    /// Makes the folder if need be, and keeps other servers out for as long as `lock` is open.
+    pub fn claim(path: &Path) -> Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::file(path))?;
+        let path = path::absolute(path).map_err(Error::file(path))?;
+        let lock_path = path.join("lock");
+        let lock = open_private(&lock_path).map_err(Error::file(&lock_path))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, lock }),
+            Err(TryLockError::WouldBlock) => Err(Error::InUse(path)),
+            Err(TryLockError::Error(cause)) => Err(Error::file(&lock_path)(cause)),
+        }
+    }
+
+    /// Makes the file here and not in SQLite, which then gives its side files the same mode.
+    pub fn database_url(&self) -> Result<String> {
+        let path = self.path.join("lowtide.db");
+        open_private(&path).map_err(Error::file(&path))?;
+        let escaped = path.as_os_str().as_encoded_bytes().iter().map(|byte| match byte {
+            b'/' => "/".into(),
+            _ => format!("%{byte:02X}"),
+        });
+        Ok(format!("sqlite://{}", escaped.collect::<String>()))
+    }
+
+    pub fn key(&self) -> Result<Key> {
+        let path = self.path.join("key");
+        let text = match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                return Err(Error::KeyMissing(path));
+            }
+            Err(cause) => return Err(Error::file(&path)(cause)),
+        };
+        let mut secret = [0; 32];
+        hex::decode_to_slice(text.trim_start_matches('\u{feff}').trim(), &mut secret)
+            .map_err(|_| Error::KeyMalformed(path))?;
+        Ok(Key::new(secret))
+    }
+
+    /// Only for a database that holds nothing yet.
+    pub fn key_or_new(&self) -> Result<Key> {
+        match self.key() {
+            Err(Error::KeyMissing(path)) => {
+                let secret = random()?;
+                write_private(&path, &hex::encode(secret))?;
+                Ok(Key::new(secret))
+            }
+            found => found,
+        }
+    }
+}
+
+fn open_private(path: &Path) -> io::Result<File> {
+    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+    file.set_permissions(Permissions::from_mode(0o600))?;
+    Ok(file)
+}
+
+/// Writes a one-line secret that only the owner can read. After a crash it is whole or absent.
+pub fn write_private(path: &Path, line: &str) -> Result<()> {
+    let write = || {
+        let path = path::absolute(path)?;
+        let draft = path.with_extension("new");
+        let mut file = open_private(&draft)?;
+        file.set_len(0)?;
+        writeln!(file, "{line}")?;
+        file.sync_all()?;
+        fs::rename(&draft, &path)?;
+        path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    };
+    write().map_err(Error::file(path))
+}

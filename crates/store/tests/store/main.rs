@@ -1,0 +1,48 @@
+mod opening;
+mod writing;
+
+use std::path::Path;
+
+use lowtide_model::{Event, EventKind, Time};
+use lowtide_store::{Batch, EventFilter, Store, StoredResource};
+use serde_json::json;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+
+const EVERYTHING: EventFilter = EventFilter { resource: None, after: Some(0), limit: 10_000 };
+
+fn resource(id: &str) -> StoredResource {
+    StoredResource {
+        id: id.into(),
+        kind: "spotinst:aws/elastigroup:Elastigroup".into(),
+        stack: Some("shop".into()),
+        name: "web".into(),
+        version: 1,
+        deleted: false,
+        created_at: Time::from_secs(1_800_000_000),
+        updated_at: Time::from_secs(1_800_000_060),
+        document: json!({"userData": "password-in-document"}),
+    }
+}
+
+fn event(message: &str) -> Event {
+    let at = Time::from_secs(1_800_000_000);
+    Event { at, kind: EventKind::Created, member: None, message: message.into() }
+}
+
+/// Stores one resource, with a memory and an event.
+async fn put(store: &Store, id: &str) {
+    let mut batch = Batch::default();
+    batch.put(&resource(id)).unwrap();
+    batch.remember(&id.into(), &json!({"userData": "password-in-memory"})).unwrap();
+    batch.event(&id.into(), event("created"));
+    store.commit(store.take_lease().await.unwrap(), batch).await.unwrap();
+}
+
+/// Runs SQL behind the store's back.
+async fn run_sql(folder: &Path, sql: &str) {
+    sqlx::any::install_default_drivers();
+    let url = format!("sqlite://{}?mode=rwc", folder.join("lowtide.db").display());
+    let mut connection = AnyConnection::connect(&url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+    connection.close().await.unwrap();
+}

@@ -1,0 +1,101 @@
+use lowtide_model::Time;
+use lowtide_store::{Batch, Error, EventFilter, Store, StoredResource, generate_token};
+use serde_json::Value;
+use tempfile::tempdir;
+
+use crate::{EVERYTHING, event, put, resource, run_sql};
+
+#[tokio::test]
+async fn many_rows_are_written_replaced_and_retired_together() {
+    let store = Store::in_memory().await.unwrap();
+    let lease = store.take_lease().await.unwrap();
+    let all: Vec<_> = (100..600).map(|n| resource(&format!("sig-{n}"))).collect();
+    let mut batch = Batch::default();
+    for resource in &all {
+        batch.put(resource).unwrap();
+        batch.remember(&resource.id, &1).unwrap();
+        batch.event(&resource.id, event("created"));
+    }
+    assert_eq!(store.commit(lease, batch).await.unwrap(), 500);
+    assert!(store.resources().await.unwrap() == all);
+
+    let changed = StoredResource { stack: None, version: 2, deleted: true, ..resource("sig-100") };
+    let mut batch = Batch::default();
+    batch.put(&changed).unwrap();
+    batch.remember(&changed.id, &2).unwrap();
+    all[1..].iter().for_each(|resource| batch.retire(&resource.id));
+    store.commit(lease, batch).await.unwrap();
+    assert_eq!(store.memories::<u8>().await.unwrap(), [(changed.id.clone(), 2)].into());
+    assert!(store.resources().await.unwrap() == [changed]);
+    assert_eq!(store.retired().await.unwrap(), all[1..].iter().map(|r| r.id.clone()).collect());
+}
+
+#[tokio::test]
+async fn an_old_lease_writes_nothing() {
+    let store = Store::in_memory().await.unwrap();
+    let old = store.take_lease().await.unwrap();
+    store.take_lease().await.unwrap();
+    let mut batch = Batch::default();
+    batch.remember(&"sig-1".into(), &1).unwrap();
+    assert!(matches!(store.commit(old, batch).await, Err(Error::Fenced)));
+    assert!(store.memories::<Value>().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_batch_that_fails_at_its_end_leaves_no_trace() {
+    let folder = tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    let full = "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END";
+    run_sql(folder.path(), full).await;
+    let mut batch = Batch::default();
+    batch.put(&resource("sig-1")).unwrap();
+    batch.event(&"sig-1".into(), event("created"));
+    let outcome = store.commit(store.take_lease().await.unwrap(), batch).await;
+    assert!(matches!(outcome, Err(Error::Database(_))));
+    assert!(store.resources().await.unwrap().is_empty());
+    assert_eq!(store.last_event().await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn events_are_followed_filtered_and_pruned() {
+    let store = Store::in_memory().await.unwrap();
+    for id in ["a", "b", "a", "b", "a"] {
+        put(&store, id).await;
+    }
+    let seqs = async |resource: Option<&str>, after, limit| {
+        let filter = EventFilter { resource: resource.map(Into::into), after, limit };
+        store.events(&filter).await.unwrap().iter().map(|event| event.seq).collect::<Vec<_>>()
+    };
+    assert_eq!(seqs(None, Some(1), 2).await, [2, 3]);
+    assert_eq!(seqs(None, None, 2).await, [4, 5]);
+    assert_eq!(seqs(Some("a"), None, 2).await, [3, 5]);
+    assert_eq!(seqs(None, Some(u64::MAX), 2).await, [0; 0]);
+
+    store.prune_events(2).await.unwrap();
+    assert_eq!(seqs(None, Some(0), 9).await, [4, 5]);
+    store.prune_events(0).await.unwrap();
+    put(&store, "c").await;
+    let events = store.events(&EVERYTHING).await.unwrap();
+    assert_eq!((events.len(), events[0].seq, &events[0].event), (1, 6, &event("created")));
+}
+
+#[tokio::test]
+async fn only_an_added_token_is_found() {
+    let store = Store::in_memory().await.unwrap();
+    let (secret, other) = (generate_token().unwrap(), generate_token().unwrap());
+    assert!(!store.has_tokens().await.unwrap());
+    store.add_token("admin", &secret, Time::EPOCH).await.unwrap();
+    assert!(store.has_tokens().await.unwrap());
+    assert_eq!(store.find_token(&secret).await.unwrap().unwrap().name, "admin");
+    assert_eq!(store.find_token(&other).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_memory_that_cannot_be_read_is_not_quoted() {
+    let store = Store::in_memory().await.unwrap();
+    let mut batch = Batch::default();
+    batch.remember(&"sig-1".into(), &"password").unwrap();
+    store.commit(store.take_lease().await.unwrap(), batch).await.unwrap();
+    let error = format!("{:?}", store.memories::<u8>().await.unwrap_err());
+    assert!(error.contains("sig-1") && !error.contains("password"), "{error}");
+}
