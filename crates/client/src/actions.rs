@@ -1,0 +1,35 @@
+//! Events, savings, and what a person asks for once.
+
+use lowtide_api::{EventPage, EventQuery, Interrupt, Interrupted, Resource, Roll, Savings};
+use lowtide_model::ResourceId;
+use reqwest::Method;
+
+use crate::{Client, Result};
+
+impl Client {
+    /// A page of events. To follow them, pass each page's cursor as `after`, with `wait_seconds`.
+    pub async fn events(&self, query: &EventQuery) -> Result<EventPage> {
+        let call = self.request(Method::GET, &["events"]).query(query);
+        call.waiting(query.wait_seconds.unwrap_or(0)).send().await
+    }
+
+    /// Starts replacing a fleet's machines in batches.
+    pub async fn roll(&self, fleet: &ResourceId, roll: &Roll) -> Result<Resource> {
+        self.request(Method::POST, &["resources", fleet.as_str(), "roll"]).body(roll).send().await
+    }
+
+    /// Takes a fleet back to the launch settings that it had before its last roll.
+    pub async fn undo(&self, fleet: &ResourceId) -> Result<Resource> {
+        self.request(Method::POST, &["resources", fleet.as_str(), "undo"]).send().await
+    }
+
+    /// Takes spot machines of the local cloud away.
+    pub async fn interrupt(&self, interrupt: &Interrupt) -> Result<Interrupted> {
+        self.request(Method::POST, &["interruptions"]).body(interrupt).send().await
+    }
+
+    /// What each fleet has cost, and what it would have cost without lowtide.
+    pub async fn savings(&self) -> Result<Savings> {
+        self.request(Method::GET, &["savings"]).send().await
+    }
+}
