@@ -16,6 +16,10 @@ pub enum Lifecycle {
     OnDemand,
 }
 
+impl Lifecycle {
+    pub const BOTH: [Self; 2] = [Self::Spot, Self::OnDemand];
+}
+
 impl fmt::Display for Lifecycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

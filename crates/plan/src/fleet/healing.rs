@@ -1,0 +1,93 @@
+//! Replaces machines that fail their probes, and slows down when the replacements fail too.
+
+use std::time::Duration;
+
+use lowtide_model::{EventKind, Health, Phase, Process, Span};
+
+use super::{Pass, member::Leaving};
+use crate::backoff::Backoff;
+
+/// A machine that has served for this many boot times shows that the launch settings work.
+const BOOTS_TO_PROVE: u32 = 30;
+
+impl Pass<'_> {
+    pub(super) fn heal(&mut self) {
+        let fleet = self.input.fleet;
+        let enabled = fleet.healing.enabled && !fleet.suspended.contains(&Process::Healing);
+        for index in 0..self.memory.members.len() {
+            let member = &mut self.memory.members[index];
+            if member.leaving == Some(Leaving::Unhealthy) && (member.is_serving() || !enabled) {
+                member.leaving = None;
+            }
+            // A batch on trial is judged by its roll.
+            if !enabled || member.on_trial || !member.is_staying() {
+                continue;
+            }
+            let (launched_at, phase) = (member.launched_at, member.phase);
+            if let Some(since) = member.failing_since {
+                if self.reached(
+                    (since + fleet.healing.tolerance).max(launched_at + fleet.healing.grace),
+                ) {
+                    self.count_breakdown(index, &self.symptom(index));
+                    self.replace(index, Leaving::Unhealthy, "it is unhealthy".into());
+                }
+            } else if phase == Phase::Warming {
+                self.discard_if_unready(index, fleet.healing.grace);
+            }
+        }
+        self.forget_breakdowns_once_proven();
+    }
+
+    /// Ends a member that is seen not to be healthy at the end of its grace.
+    pub(super) fn discard_if_unready(&mut self, index: usize, grace: Duration) {
+        let deadline = self.memory.members[index].launched_at + grace;
+        if !self.reached(deadline) {
+            return;
+        }
+        let member = &self.memory.members[index];
+        let seen_unready = if member.running {
+            matches!(self.input.health.get(&member.id), Some(Health::Failing(_)))
+        } else {
+            // Running is the cloud's doing, so a short grace does not cut an ordinary boot off.
+            let deadline = deadline.max(member.launched_at + self.input.market.pace.boot * 5);
+            self.reached(deadline) && self.has_listing_of(deadline)
+        };
+        if seen_unready {
+            let symptom =
+                format!("was not healthy within {}: {}", Span(grace), self.symptom(index));
+            self.report(index, EventKind::Unhealthy, &symptom);
+            self.count_breakdown(index, &symptom);
+            self.begin_drain(index, Duration::ZERO, Some("it did not become healthy".into()));
+        }
+    }
+
+    pub(super) fn symptom(&self, index: usize) -> String {
+        let member = &self.memory.members[index];
+        match self.input.health.get(&member.id) {
+            _ if !member.running => "is not running yet".into(),
+            Some(Health::Failing(cause)) => format!("fails its health check ({cause})"),
+            _ => "has not passed its health check yet".into(),
+        }
+    }
+
+    pub(super) fn count_breakdown(&mut self, index: usize, symptom: &str) {
+        let member = &self.memory.members[index];
+        let cause = format!("{} {symptom}", member.label());
+        // Settings that have been given up say nothing about the next launch.
+        if member.revision == self.memory.revisions.active() {
+            self.memory.revisions.count_harm(member.weight, &cause);
+            Backoff::record(&mut self.memory.breakdowns, member.launched_at, self.now, cause);
+        }
+    }
+
+    fn forget_breakdowns_once_proven(&mut self) {
+        let Some(run) = &self.memory.breakdowns else { return };
+        let since_the_last =
+            self.memory.members.iter().find(|m| m.is_serving() && m.launched_at >= run.last);
+        let proven_at =
+            since_the_last.map(|m| m.launched_at + self.input.market.pace.boot * BOOTS_TO_PROVE);
+        if proven_at.is_some_and(|time| self.reached(time)) {
+            self.memory.breakdowns = None;
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! All that the fleet planner carries from one step to the next.
+
+use lowtide_model::{Event, MemberId, ResourceId, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    goal::Target,
+    member::{Call, Member},
+    revisions::Revisions,
+};
+use crate::{backoff::Backoff, cost::Ledger, market::History};
+
+/// Stored before any action of its step is sent: a member that is launching or terminating is the record of intent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// Oldest first.
+    pub members: Vec<Member>,
+    pub ledger: Ledger,
+    pub last_move: Option<Event>,
+    pub(super) target: Target,
+    pub(super) revisions: Revisions,
+    pub(super) history: History,
+    /// Launch calls that the cloud turned down for a cause other than capacity.
+    pub(super) rejections: Option<Backoff>,
+    /// Machines that stopped by themselves or never became healthy.
+    pub(super) breakdowns: Option<Backoff>,
+    /// The last time at which a launch may have taken effect.
+    pub(super) last_launch: Option<Time>,
+    issued: u64,
+}
+
+impl Memory {
+    /// Call once after loading: the outcomes of calls that were under way will never arrive.
+    pub fn resume(&mut self, now: Time) {
+        for member in self.members.iter_mut().filter(|member| member.call == Call::Sent) {
+            member.call = Call::Unsure(now);
+        }
+    }
+
+    /// The serial tells a former member from a stranger. The digest keeps tokens apart between fleets and
+    /// installations, and after a restored backup repeats a serial.
+    pub(super) fn issue_id(&mut self, fleet: &ResourceId, seed: u64, now: Time) -> MemberId {
+        self.issued += 1;
+        let words =
+            fleet.as_str().bytes().map(u64::from).chain([now.as_millis() as u64, self.issued]);
+        let digest = words.fold(seed, |state, word| splitmix(state ^ word)) >> 16;
+        MemberId::new(format!("m{}-{digest:012x}", self.issued))
+    }
+
+    pub(super) fn has_issued(&self, id: &MemberId) -> bool {
+        serial(id).is_some_and(|serial| serial <= self.issued)
+    }
+
+    /// Makes an adopted member's id count as issued.
+    pub(super) fn reserve(&mut self, id: &MemberId) {
+        self.issued = self.issued.max(serial(id).unwrap_or(0));
+    }
+}
+
+fn serial(id: &MemberId) -> Option<u64> {
+    id.as_str().strip_prefix('m')?.split_once('-')?.0.parse::<u32>().ok().map(u64::from)
+}
+
+fn splitmix(state: u64) -> u64 {
+    let mut z = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ (z >> 31)
+}

@@ -1,0 +1,136 @@
+//! Puts the fleet's position to the market policy, and follows its advice within the fleet's limits.
+
+use lowtide_model::{Phase, Process, ReturnToSpot, Time, Victim};
+
+use super::{Member, Pass, member::weight};
+use crate::market::{self, Buy, Holding, Position, Release};
+
+impl Pass<'_> {
+    pub(super) fn trade(&mut self) {
+        let fleet = self.input.fleet;
+        let staying = self.staying_by_worth();
+        // Moves made by choice would muddle the judging of a batch.
+        let rolling = self.memory.revisions.is_rolling();
+        let may = |process| !rolling && !fleet.suspended.contains(&process);
+        let may_return_to_spot = may(Process::ReturnToSpot) && self.return_window_is_open();
+        let surge = self.surge();
+        let members = &self.memory.members;
+        let holdings: Vec<_> = staying.iter().map(|&index| holding(&members[index])).collect();
+        let position = Position {
+            now: self.now,
+            pace: &self.input.market.pace,
+            strategy: &fleet.strategy,
+            target: self.goal.target,
+            on_demand_floor: self.goal.on_demand_floor,
+            ceiling: self.goal.ceiling,
+            surge,
+            may_return_to_spot,
+            may_move_between_pools: may(Process::ReturnToPreferred),
+            may_act_on_hints: may(Process::PreventiveReplacement),
+            choices: &self.choices,
+            holdings: &holdings,
+        };
+        let advice = market::advise(&position, &mut self.memory.history);
+        self.step.status.waiting_on = advice.waiting_on;
+        if let Some(next_look) = advice.next_look {
+            self.reached(next_look);
+        }
+        if !advice.release.is_empty() {
+            self.release(advice.release, &staying);
+        }
+        let resume_at = self.launches_resume_at().map(|(time, _)| time);
+        if !advice.buy.is_empty() && resume_at.is_none_or(|time| self.reached(time)) {
+            self.buy(advice.buy, self.goal.ceiling.saturating_add(surge));
+        }
+    }
+
+    /// The indexes of the staying members, those least worth keeping first.
+    pub(super) fn staying_by_worth(&self) -> Vec<usize> {
+        let members = &self.memory.members;
+        let mut staying: Vec<usize> =
+            (0..members.len()).filter(|&index| members[index].is_staying()).collect();
+        if self.input.fleet.victim == Victim::Newest {
+            staying.reverse();
+        }
+        staying.sort_by_key(|&index| {
+            let member = &members[index];
+            (
+                member.on_trial,
+                member.failing_since.is_none(),
+                member.is_serving(),
+                !self.memory.is_outdated(member),
+            )
+        });
+        staying
+    }
+
+    /// The end of the pause that repeated failures have earned, with their cause.
+    pub(super) fn launches_resume_at(&self) -> Option<(Time, &str)> {
+        // One machine that breaks down is replaced at once.
+        let runs = [(&self.memory.rejections, 0), (&self.memory.breakdowns, 1)];
+        runs.into_iter()
+            .filter_map(|(run, forgiven)| {
+                run.as_ref().map(|r| (r.until(forgiven), r.cause.as_str()))
+            })
+            .max()
+    }
+
+    fn return_window_is_open(&mut self) -> bool {
+        match &self.input.fleet.strategy.return_to_spot {
+            ReturnToSpot::Always => true,
+            ReturnToSpot::Never => false,
+            ReturnToSpot::During(calendar) => {
+                self.reached(calendar.next_look(self.now));
+                calendar.is_open(self.now)
+            }
+        }
+    }
+
+    fn release(&mut self, releases: Vec<Release>, staying: &[usize]) {
+        let mut budget = self.budget(|member| member.is_staying() && !member.on_trial);
+        for Release { holding, reason } in releases {
+            let index = staying[holding];
+            let member = &self.memory.members[index];
+            if matches!(member.phase, Phase::Warming | Phase::Serving)
+                && !member.on_trial
+                && budget.spend(member)
+            {
+                self.begin_drain(index, self.input.fleet.drain, Some(reason));
+            }
+        }
+    }
+
+    fn buy(&mut self, buys: Vec<Buy>, limit: u32) {
+        let mut held = weight(self.memory.members.iter().filter(|member| member.is_staying()));
+        for Buy { choice, lifecycle, reason } in buys {
+            if held >= limit {
+                break;
+            }
+            let (revision, on_trial) = self.revision_for_launch();
+            let reason = if on_trial { format!("it is part of a roll; {reason}") } else { reason };
+            let id = self.memory.issue_id(&self.input.fleet.id, self.input.seed, self.now);
+            let choice = &self.choices[choice];
+            held = held.saturating_add(choice.weight);
+            self.memory.members.push(Member {
+                weight: choice.weight,
+                price: choice.price(lifecycle).unwrap_or_default(),
+                revision,
+                on_trial,
+                ..Member::new(id, choice.pool.clone(), lifecycle, reason, self.now)
+            });
+        }
+    }
+}
+
+fn holding(member: &Member) -> Holding<'_> {
+    Holding {
+        pool: &member.pool,
+        lifecycle: member.lifecycle,
+        weight: member.weight,
+        price: member.price,
+        launched_at: member.launched_at,
+        confirmed: member.machine.is_some(),
+        serving: member.is_serving(),
+        hinted: member.hinted,
+    }
+}

@@ -1,0 +1,70 @@
+//! Chooses which machines to buy and which to let go.
+//!
+//! It sees prices, and what became of the fleet's own launches. It never sees how much room a pool has.
+
+mod choices;
+mod history;
+mod policy;
+
+use lowtide_model::{Lifecycle, Pace, Pool, Rate, Strategy, Time};
+
+pub use choices::{Choice, choices};
+pub use history::History;
+pub use policy::advise;
+
+/// What a fleet needs and what it has. Capacities are in the fleet's unit.
+pub struct Position<'a> {
+    pub now: Time,
+    pub pace: &'a Pace,
+    pub strategy: &'a Strategy,
+    /// Above zero.
+    pub target: u32,
+    pub on_demand_floor: u32,
+    /// The most that may be kept, spares included; at least the target.
+    pub ceiling: u32,
+    /// How much may be exchanged by choice at once. Successors may pass the ceiling by this much.
+    pub surge: u32,
+    pub may_return_to_spot: bool,
+    pub may_move_between_pools: bool,
+    pub may_act_on_hints: bool,
+    pub choices: &'a [Choice<'a>],
+    /// The machines that are staying, those least worth keeping first. A doomed machine is simply a shortfall.
+    pub holdings: &'a [Holding<'a>],
+}
+
+#[derive(Debug)]
+pub struct Holding<'a> {
+    pub pool: &'a Pool,
+    pub lifecycle: Lifecycle,
+    pub weight: u32,
+    pub price: Rate,
+    pub launched_at: Time,
+    /// The cloud has accepted the launch.
+    pub confirmed: bool,
+    pub serving: bool,
+    pub hinted: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Advice {
+    pub buy: Vec<Buy>,
+    /// One that would leave the target or the floor uncovered is passed over: buy first, and release afterwards.
+    pub release: Vec<Release>,
+    pub waiting_on: Option<String>,
+    pub next_look: Option<Time>,
+}
+
+#[derive(Debug)]
+pub struct Buy {
+    /// An index into [`Position::choices`].
+    pub choice: usize,
+    pub lifecycle: Lifecycle,
+    pub reason: String,
+}
+
+#[derive(Debug)]
+pub struct Release {
+    /// An index into [`Position::holdings`].
+    pub holding: usize,
+    pub reason: String,
+}
