@@ -8,6 +8,8 @@ use super::{Action, Pass, Reply, member::Call};
 use crate::backoff::Backoff;
 
 const TERMINATE_RETRY: Duration = Duration::from_secs(5);
+/// A machine still listed as alive this long after its termination was accepted is terminated again.
+const TERMINATE_PATIENCE: Duration = Duration::from_mins(2);
 
 impl Pass<'_> {
     pub(super) fn take_outcomes(&mut self) {
@@ -22,6 +24,7 @@ impl Pass<'_> {
                 (Reply::Refused(refusal), Phase::Launching) => self.refuse_launch(index, refusal),
                 (Reply::Unknown, Phase::Launching) => member.call = Call::Unsure(self.now),
                 (Reply::Terminated, _) => {
+                    member.terminate_at = self.now + TERMINATE_PATIENCE;
                     let news = format!("terminated: {}", member.reason);
                     self.report(index, EventKind::Terminated, news);
                 }
@@ -75,7 +78,8 @@ impl Pass<'_> {
                 // A listing has shown that the lost call did nothing. Should it land after all, the same token
                 // makes the two calls one.
                 (Phase::Launching, Call::Due | Call::Unsure(_)) => {
-                    if !self.send_launch(index) {
+                    let sent = self.send_launch(index);
+                    if !sent {
                         self.memory.members.remove(index);
                         self.step.next_wake = Some(self.now);
                         continue;
@@ -113,7 +117,14 @@ impl Pass<'_> {
                 self.want_listing_of(since);
                 since + TERMINATE_RETRY
             }
-            (_, Call::Done) => return self.want_listing_of(member.known_since),
+            (_, Call::Done) => {
+                let (known_since, patience_ends) = (member.known_since, member.terminate_at);
+                self.want_listing_of(known_since);
+                if !(self.reached(patience_ends) && self.has_listing_of(patience_ends)) {
+                    return;
+                }
+                patience_ends
+            }
             (_, Call::Sent) => return,
         };
         if self.reached(due) {

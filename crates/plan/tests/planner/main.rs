@@ -1,0 +1,10 @@
+//! The planners, driven from outside against a small pretend cloud.
+
+mod capacity;
+mod healing;
+mod interruptions;
+mod invariants;
+mod lost_calls;
+mod rolls;
+mod sleep;
+mod world;
