@@ -90,6 +90,13 @@ impl Pass<'_> {
         let mut budget = self.budget(|member| member.is_staying() && !member.on_trial);
         for Release { holding, reason } in releases {
             let index = staying[holding];
+            // Its first minutes are paid for anyway, and waiting them out rules out a loop of buying and letting go.
+            let Member { phase, launched_at, .. } = self.memory.members[index];
+            if phase == Phase::Warming
+                && !self.reached(launched_at + self.input.market.pace.minimum_bill)
+            {
+                continue;
+            }
             let member = &self.memory.members[index];
             if matches!(member.phase, Phase::Warming | Phase::Serving)
                 && !member.on_trial
