@@ -1,1 +1,47 @@
 //! What lowtide needs from a cloud, with one fake and one conformance suite.
+//!
+//! Each capability is a trait of its own. A driver implements those that its cloud has, and hands them over as a [`Cloud`].
+
+mod changes;
+mod clock;
+pub mod fake;
+mod interruptions;
+mod machines;
+mod outcome;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lowtide_model::Market;
+
+pub use changes::{ChangeSignal, Changes};
+pub use clock::{Clock, ManualClock};
+pub use interruptions::{Blow, Interruption, Interruptions, Outages, Scope};
+pub use machines::{LaunchRequest, Listing, Machines};
+pub use outcome::{CallError, Outcome};
+
+/// What a cloud sells.
+#[async_trait]
+pub trait Prices: Send + Sync {
+    /// Cheap enough to call before every plan: a driver keeps its own cache.
+    async fn market(&self) -> Outcome<Arc<Market>>;
+}
+
+/// The capabilities of one account in one region.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Cloud {
+    pub machines: Arc<dyn Machines>,
+    pub prices: Arc<dyn Prices>,
+    pub interruptions: Option<Arc<dyn Interruptions>>,
+}
+
+impl Cloud {
+    pub fn new(machines: Arc<dyn Machines>, prices: Arc<dyn Prices>) -> Self {
+        Self { machines, prices, interruptions: None }
+    }
+
+    pub fn with_interruptions(self, interruptions: Arc<dyn Interruptions>) -> Self {
+        Self { interruptions: Some(interruptions), ..self }
+    }
+}

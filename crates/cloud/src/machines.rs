@@ -1,0 +1,61 @@
+//! Launching, ending and listing machines.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use lowtide_model::{
+    InstallationId, Launch, Lifecycle, Machine, MachineId, Market, Owner, Pool, Time,
+};
+
+use crate::{CallError, Changes, Outcome};
+
+#[async_trait]
+pub trait Machines: Send + Sync {
+    /// Launches one machine, tagged with its owner from the start.
+    ///
+    /// The owner's member id is the idempotency token, within its installation: a repeat launches nothing and returns the
+    /// first machine, even one that has ended. A refusal does not use the token up.
+    async fn launch(&self, request: &LaunchRequest) -> Outcome<Machine>;
+
+    /// Asks for a machine to end; a listing shows when it has.
+    ///
+    /// One that is already gone is a success. One of another installation is refused.
+    async fn terminate(&self, installation: &InstallationId, machine: &MachineId) -> Outcome<()>;
+
+    /// All machines of one installation, with those that ended lately.
+    async fn list(&self, installation: &InstallationId) -> Outcome<Listing>;
+
+    /// Signals notices, hints, boots and ends from now on, as far as the cloud tells of them. Subscribe before listing.
+    fn changes(&self) -> Changes;
+
+    /// How often to list when nothing is signalled.
+    fn list_interval(&self) -> Duration;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaunchRequest {
+    pub owner: Owner,
+    pub pool: Pool,
+    pub lifecycle: Lifecycle,
+    pub launch: Launch,
+}
+
+impl LaunchRequest {
+    /// Refuses a request for something that `market` does not sell.
+    pub fn check_sold_in(&self, market: &Market) -> Outcome<()> {
+        let Self { pool, lifecycle, .. } = self;
+        match market.offer(pool).and_then(|offer| offer.price(*lifecycle)) {
+            Some(_) => Ok(()),
+            None => Err(CallError::rejected(format!("this cloud sells no {lifecycle} {pool}"))),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    /// When the first page was asked for. What happened later, or within the visibility lag before, may be missing.
+    pub started_at: Time,
+    /// If false, a machine's absence says nothing.
+    pub complete: bool,
+    pub machines: Vec<Machine>,
+}
