@@ -1,1 +1,47 @@
 //! Typed resources under the vendors' wire names, their validation and their schemas.
+//!
+//! | To | Use |
+//! |---|---|
+//! | write a resource in Rust | [`kinds`] |
+//! | check, compare or lower one resource given as JSON | [`Kind::find`], then [`Kind::check`], [`Kind::diff`], [`Kind::lower`] |
+//! | read a file, and find the lines of a server's diagnostics | [`ResourceFile`] |
+//! | put ids in the place of a stack's references | [`Stack::resolve`] |
+//! | check resources against each other | [`check_together`] |
+//! | get the fleets and rules to run | [`assemble`] |
+//! | serve a Pulumi package | [`Package`], [`Function`], [`Kind::outputs`] |
+//! | show properties to people | [`masked`] |
+
+#![deny(missing_docs)]
+
+mod check;
+mod diagnostic;
+mod diff;
+mod export;
+mod file;
+mod function;
+mod kind;
+pub mod kinds;
+mod lowered;
+mod package;
+pub mod path;
+pub mod schema;
+mod stack;
+mod surface;
+mod together;
+mod token;
+mod value;
+
+pub use check::{Checked, MAX_LIST_LENGTH, Purpose};
+pub use diagnostic::{Anchor, Diagnostic, Severity, closest};
+pub use diff::{Change, Operation};
+pub use export::{CompatRow, Status, compat, file_schema};
+pub use file::{Excerpt, Located, MAX_DEPTH, MAX_DIAGNOSTICS, MAX_FILE_BYTES, ResourceFile};
+pub use function::{FoundRule, FoundRules, Function, RuleQuery, RuleSummary, RulesQuery, Stored};
+pub use kind::{IdStyle, Kind, Resource, Role};
+pub use lowered::{Assembly, Lowered, Settings, Wait, assemble};
+pub use package::{HarnessSettings, Package, ServerSettings};
+pub use stack::{
+    Declaration, MAX_EXPANDED_BYTES, MAX_NAME_LENGTH, MAX_RESOURCES, Resolution, Resolved, Stack,
+};
+pub use together::{Member, check_together};
+pub use value::{MASK, UNKNOWN, has_unknown, is_unknown, masked};

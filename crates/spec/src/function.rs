@@ -1,0 +1,226 @@
+//! The `get…` functions, which look stored resources up.
+
+use serde_json::{Value, json};
+
+use crate::check::{Checked, Findings, Purpose};
+use crate::diagnostic::{Diagnostic, excerpt};
+use crate::kind::{Kind, Resource, Role};
+use crate::kinds::RuleScaleGroup;
+use crate::schema::declare::properties;
+use crate::schema::{Inputs, Object, Support, Typed, Verdict};
+use crate::token;
+
+static FUNCTIONS: [Function; 2] = [
+    Function::new::<RuleQuery, FoundRule>(
+        "harness:autostopping/getRuleScaleGroup:getRuleScaleGroup",
+        &[(
+            Support::Noted("the rule is found by its name or identifier"),
+            &[
+                "cloudConnectorId",
+                "customDomains",
+                "depends",
+                "dryRun",
+                "https",
+                "idleTimeMins",
+                "scaleGroup",
+            ],
+        )],
+        |kind| kind.token == RuleScaleGroup::TOKEN,
+        one_rule,
+    ),
+    Function::new::<RulesQuery, FoundRules>(
+        "harness:autostopping/getRules:getRules",
+        &[],
+        |kind| kind.role == Role::Rule,
+        all_rules,
+    ),
+];
+
+properties! {
+    /// Finds one rule for a fleet.
+    pub struct RuleQuery {
+        /// The rule's id.
+        identifier: String,
+        /// The rule's name.
+        name: String,
+    }
+
+    /// The rule that was found.
+    pub struct FoundRule {
+        /// Its id.
+        id: String => required(),
+        /// Its id.
+        identifier: String => required(),
+        /// Its name.
+        name: String => required(),
+        /// The cloud that its fleet is on.
+        cloud_connector_id: String => required(),
+        /// Minutes without a request before its fleet sleeps.
+        idle_time_mins: f64 => required(),
+        /// Whether it only records the stops that it would make.
+        dry_run: bool => required(),
+    }
+
+    /// Lists rules.
+    pub struct RulesQuery {
+        /// Only rules of this kind. A `RuleScaleGroup` is of the kind `instance`.
+        kind: String,
+        /// Only rules whose name contains this.
+        name: String,
+    }
+
+    /// The rules that were found.
+    pub struct FoundRules {
+        /// A constant, since every function's result has an id.
+        id: String => required(),
+        /// The rules.
+        rules: Vec<RuleSummary> => required(),
+    }
+
+    /// A rule in a list.
+    pub struct RuleSummary {
+        /// Its id.
+        id: f64 => required(),
+        /// Its name.
+        name: String => required(),
+        /// What it puts to sleep.
+        kind: String => required(),
+        /// The cloud that its target is on.
+        cloud_connector_id: String => required(),
+    }
+}
+
+/// A stored resource, as a function sees it.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    /// Its kind.
+    pub kind: &'static Kind,
+    /// Its id.
+    pub id: &'a str,
+    /// Its properties.
+    pub properties: &'a Value,
+}
+
+type Call = fn(&Value, &[Stored], Option<&str>) -> Result<Value, Diagnostic>;
+
+/// A function of a Pulumi package.
+pub struct Function {
+    /// The long token, such as `harness:autostopping/getRules:getRules`.
+    pub token: &'static str,
+    doc: &'static str,
+    inputs: Inputs,
+    result: Inputs,
+    reads: fn(&Kind) -> bool,
+    call: Call,
+}
+
+impl Function {
+    const fn new<Arguments: Typed, Found: Typed>(
+        token: &'static str,
+        verdicts: &'static [Verdict],
+        reads: fn(&Kind) -> bool,
+        call: Call,
+    ) -> Self {
+        let inputs = Inputs::of::<Arguments>(token, verdicts);
+        let result = Inputs::of::<Found>("", &[]);
+        Self { token, doc: Arguments::DOC, inputs, result, reads, call }
+    }
+
+    /// Every function.
+    pub fn all() -> &'static [Self] {
+        &FUNCTIONS
+    }
+
+    /// The function of a long or short token.
+    ///
+    /// # Errors
+    /// Says whether the function is not built or the token misspelt.
+    pub fn find(token: &str) -> Result<&'static Self, Diagnostic> {
+        let found = FUNCTIONS.iter().find(|function| token::matches(token, function.token));
+        found.ok_or_else(|| token::refusal(token, FUNCTIONS.iter().map(|function| function.token)))
+    }
+
+    /// The token as people write it.
+    pub fn short_token(&self) -> String {
+        token::short(self.token)
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &'static str {
+        self.doc.trim()
+    }
+
+    /// Its arguments.
+    pub fn inputs(&self) -> &Object {
+        self.inputs.get()
+    }
+
+    /// What it returns.
+    pub fn result(&self) -> &Object {
+        self.result.get()
+    }
+
+    /// The kinds whose resources [`Self::call`] needs.
+    pub fn reads(&self) -> impl Iterator<Item = &'static Kind> {
+        Kind::all().iter().filter(|kind| (self.reads)(kind))
+    }
+
+    /// Finds every error and note in the arguments.
+    pub fn check(&self, arguments: &Value) -> Checked {
+        Findings::new(Purpose::Run).check_alone(self.inputs(), arguments)
+    }
+
+    /// Looks among `stored`, which may hold other kinds too. See [`Kind::outputs`] for `sdk_version`.
+    ///
+    /// # Errors
+    /// The arguments are faulty, or do not pick out the one resource that they should.
+    pub fn call(
+        &self,
+        arguments: &Value,
+        stored: &[Stored],
+        sdk_version: Option<&str>,
+    ) -> Result<Value, Vec<Diagnostic>> {
+        let checked = self.check(arguments);
+        if !checked.is_valid() {
+            return Err(checked.diagnostics.into_iter().filter(Diagnostic::is_error).collect());
+        }
+        let read: Vec<_> = stored.iter().copied().filter(|each| (self.reads)(each.kind)).collect();
+        (self.call)(&checked.properties, &read, sdk_version).map_err(|error| vec![error])
+    }
+}
+
+fn one_rule(arguments: &Value, rules: &[Stored], sdk: Option<&str>) -> Result<Value, Diagnostic> {
+    let (id, name) = (arguments["identifier"].as_str(), arguments["name"].as_str());
+    let (path, wanted) = match (id, name) {
+        (Some(id), _) => ("identifier", excerpt(id)),
+        (None, Some(name)) => ("name", excerpt(name)),
+        (None, None) => return Err(Diagnostic::error("name", "give a `name` or an `identifier`")),
+    };
+    let mut found = rules.iter().filter(|rule| {
+        id.is_none_or(|id| rule.id == id) && name.is_none_or(|name| rule.properties["name"] == name)
+    });
+    let both = if id.is_some() && name.is_some() { " and that name" } else { "" };
+    match (found.next(), found.next()) {
+        (Some(rule), None) => Ok(rule.kind.values(Some(rule.id), rule.properties, sdk)),
+        (None, _) => {
+            Err(Diagnostic::error(path, format!("no rule has the {path} `{wanted}`{both}")))
+        }
+        (Some(_), Some(_)) => {
+            Err(Diagnostic::error(path, format!("several rules are named `{wanted}`"))
+                .with_help("give its `identifier`"))
+        }
+    }
+}
+
+fn all_rules(arguments: &Value, rules: &[Stored], _: Option<&str>) -> Result<Value, Diagnostic> {
+    const KIND: &str = "instance";
+    let of_kind = arguments["kind"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case(KIND));
+    let part = arguments["name"].as_str().unwrap_or_default();
+    let summaries = rules.iter().filter_map(|rule| {
+        let name = rule.properties["name"].as_str().unwrap_or_default();
+        let (id, connector) = (rule.id.parse::<u32>().ok()?, &rule.properties["cloudConnectorId"]);
+        (of_kind && name.contains(part))
+            .then(|| json!({"id": id, "name": name, "kind": KIND, "cloudConnectorId": connector}))
+    });
+    Ok(json!({"id": "rules", "rules": summaries.collect::<Vec<_>>()}))
+}

@@ -1,0 +1,234 @@
+//! From an Elastigroup to a fleet.
+
+use std::collections::BTreeMap;
+
+use lowtide_model::{
+    self as model, Calendar, Capacity, Fleet, Healing, Launch, Mix, Pools, ResourceId,
+    ReturnToSpot, Strategy, TimeZone, Victim,
+};
+
+use super::roll::uses_probes;
+use super::{CapacityUnit, Elastigroup, Orientation, PerformAt, RevertToSpot, TerminationPolicy};
+use crate::check::Findings;
+use crate::diagnostic::excerpt;
+use crate::kind::{Definition, IdStyle, Resource, Role};
+use crate::kinds::cloud::Cloud;
+use crate::kinds::{elements, seconds, user_data};
+use crate::lowered::{Lowered, Wait};
+use crate::path;
+use crate::schema::Verdict;
+
+impl Resource for Elastigroup {
+    const TOKEN: &'static str = "spotinst:aws/elastigroup:Elastigroup";
+}
+
+impl Definition for Elastigroup {
+    const ID_STYLE: IdStyle = IdStyle::Prefixed("sig");
+    const ROLE: Role = Role::Fleet;
+    const VERDICTS: &'static [Verdict] = super::verdicts::VERDICTS;
+
+    fn lower(mut self, id: ResourceId, findings: &mut Findings) -> Lowered {
+        let cloud = Cloud::named(self.region.as_deref(), "region", findings);
+        let usual = Fleet::new(id, cloud.name.clone());
+        let (roll, roll_wait) = self.update_policy.take().unwrap_or_default().lower(findings);
+        let script = self.user_data.take();
+        let fleet = Fleet {
+            name: findings.label("name", self.name.take()).unwrap_or(usual.name),
+            capacity: self.capacity(&cloud, findings),
+            pools: self.pools(&cloud, findings),
+            strategy: self.strategy(findings),
+            launch: Launch {
+                user_data: script.and_then(|s| user_data::read(&s, "userData", findings)),
+            },
+            healing: self.healing(findings),
+            drain: self.draining_timeout.map_or(usual.drain, seconds),
+            max_replacing_percent: self
+                .max_replacements_percentage
+                .unwrap_or(usual.max_replacing_percent),
+            victim: self.victim(findings),
+            roll,
+            ..usual
+        };
+        let wait =
+            Wait { capacity: self.capacity_wait(&fleet.capacity, findings), roll: roll_wait };
+        Lowered::Fleet { fleet: Box::new(fleet), wait }
+    }
+}
+
+impl Elastigroup {
+    fn capacity(&mut self, cloud: &Cloud, findings: &mut Findings) -> Capacity {
+        let (min, desired) = (self.min_size.unwrap_or(0), self.desired_capacity);
+        findings.ascending(&[
+            ("minSize", self.min_size),
+            ("desiredCapacity", desired),
+            ("maxSize", self.max_size),
+        ]);
+        let mut weights = BTreeMap::new();
+        for (at, entry) in elements("instanceTypesWeights", self.instance_types_weights.take()) {
+            let (Some(name), weight) = (entry.instance_type, entry.weight) else { continue };
+            let at = path::child(&at, "instanceType");
+            if weights
+                .insert(cloud.instance_type(&name, &at, findings), weight.unwrap_or(1))
+                .is_some()
+            {
+                findings.error(at, format!("`{}` already has a weight", excerpt(&name)));
+            }
+        }
+        if self.capacity_unit == Some(CapacityUnit::Instance) && !weights.is_empty() {
+            findings.note("instanceTypesWeights", "has no effect without `capacityUnit: weight`");
+        }
+        let unit = match self.capacity_unit {
+            Some(CapacityUnit::Weight) => model::CapacityUnit::Weight(weights),
+            _ => model::CapacityUnit::Machine,
+        };
+        Capacity { min, max: self.max_size.or(desired).unwrap_or(min), desired, unit }
+    }
+
+    fn capacity_wait(
+        &self,
+        capacity: &Capacity,
+        findings: &mut Findings,
+    ) -> Option<(u32, std::time::Duration)> {
+        let (wanted, timeout) = (self.wait_for_capacity?, self.wait_for_capacity_timeout?);
+        let target = capacity.desired.unwrap_or(capacity.min);
+        if wanted > target && findings.is_known("desiredCapacity") && findings.is_known("minSize") {
+            let message = format!("the fleet aims at {target}, so only that much is waited for");
+            findings.note("waitForCapacity", message);
+        }
+        Some((wanted.min(target), seconds(timeout)))
+            .filter(|(wanted, _)| *wanted > 0 && timeout > 0)
+    }
+
+    fn pools(&mut self, cloud: &Cloud, findings: &mut Findings) -> Pools {
+        let types = |at, list: &mut Option<Vec<String>>, findings: &mut Findings| -> Vec<_> {
+            elements(at, list.take())
+                .map(|(at, name)| cloud.instance_type(&name, &at, findings))
+                .collect()
+        };
+        // The vendor also takes `zone:subnet:placement-group`, of which only the zone has a meaning here.
+        let zones = |at, list: &mut Option<Vec<String>>, findings: &mut Findings| -> Vec<_> {
+            let zone = |(at, name): (String, String)| {
+                cloud.zone(name.split(':').next().unwrap_or_default(), &at, findings)
+            };
+            elements(at, list.take()).map(zone).collect()
+        };
+        let first = self.instance_types_ondemand.take();
+        let first = first.map(|name| cloud.instance_type(&name, "instanceTypesOndemand", findings));
+        let further = types("onDemandTypes", &mut self.on_demand_types, findings);
+        let mut pools = Pools {
+            zones: zones("availabilityZones", &mut self.availability_zones, findings),
+            spot_types: types("instanceTypesSpots", &mut self.instance_types_spots, findings),
+            on_demand_types: first.into_iter().chain(further).collect(),
+            preferred_zones: zones(
+                PREFERRED_ZONES,
+                &mut self.preferred_availability_zones,
+                findings,
+            ),
+            preferred_spot_types: types(
+                PREFERRED_TYPES,
+                &mut self.instance_types_preferred_spots,
+                findings,
+            ),
+        };
+        among(PREFERRED_ZONES, &pools.preferred_zones, "availabilityZones", &pools.zones, findings);
+        among(
+            PREFERRED_TYPES,
+            &pools.preferred_spot_types,
+            "instanceTypesSpots",
+            &pools.spot_types,
+            findings,
+        );
+        if pools.on_demand_types.is_empty() {
+            pools.on_demand_types.clone_from(&pools.spot_types);
+        }
+        pools
+    }
+
+    fn strategy(&mut self, findings: &mut Findings) -> Strategy {
+        let usual = Strategy::default();
+        if self.ondemand_count.is_some() && self.spot_percentage.is_some_and(|share| share < 100) {
+            findings.note("spotPercentage", "has no effect: `ondemandCount` takes its place");
+        }
+        let mix = self.ondemand_count.map(Mix::OnDemandCount);
+        Strategy {
+            orientation: match self.orientation {
+                None | Some(Orientation::Balanced) => model::Orientation::Balanced,
+                Some(Orientation::Cost) => model::Orientation::Cost,
+                Some(Orientation::Availability) => model::Orientation::Availability,
+                Some(Orientation::EqualZones) => model::Orientation::EqualZones,
+                Some(Orientation::Cheapest) => model::Orientation::Cheapest,
+            },
+            mix: mix.or(self.spot_percentage.map(Mix::SpotPercent)).unwrap_or(usual.mix),
+            fallback: self.fallback_to_ondemand.unwrap_or(usual.fallback),
+            return_to_spot: self.revert_to_spot.take().unwrap_or_default().lower(findings),
+        }
+    }
+
+    fn healing(&self, findings: &mut Findings) -> Healing {
+        let usual = Healing::default();
+        let tolerance = self.health_check_unhealthy_duration_before_replacement;
+        Healing {
+            enabled: uses_probes(self.health_check_type, "healthCheckType", findings)
+                && self.auto_healing.unwrap_or(usual.enabled),
+            grace: self.health_check_grace_period.map_or(usual.grace, seconds),
+            tolerance: tolerance.map_or(usual.tolerance, seconds),
+        }
+    }
+
+    fn victim(&self, findings: &mut Findings) -> Victim {
+        let strategies = self.scaling_strategies.as_deref().unwrap_or_default();
+        if strategies.len() > 1 {
+            findings.error("scalingStrategies[1]", "a fleet has one scaling strategy");
+        }
+        match strategies.first().and_then(|strategy| strategy.termination_policy) {
+            Some(TerminationPolicy::Newest) => Victim::Newest,
+            _ => Victim::Oldest,
+        }
+    }
+}
+
+const PREFERRED_ZONES: &str = "preferredAvailabilityZones";
+const PREFERRED_TYPES: &str = "instanceTypesPreferredSpots";
+
+/// What is preferred must be allowed. An empty list allows everything.
+fn among<T: PartialEq>(
+    at: &str,
+    preferred: &[T],
+    list: &str,
+    allowed: &[T],
+    findings: &mut Findings,
+) {
+    if allowed.is_empty() || !findings.is_known(list) {
+        return;
+    }
+    for (index, _) in preferred.iter().enumerate().filter(|(_, each)| !allowed.contains(each)) {
+        findings.error(path::item(at, index), format!("this is not among `{list}`"));
+    }
+}
+
+impl RevertToSpot {
+    fn lower(self, findings: &mut Findings) -> ReturnToSpot {
+        const WINDOWS: &str = "revertToSpot.timeWindows";
+        let has_windows = self.time_windows.as_ref().is_some_and(|windows| !windows.is_empty());
+        let windows = elements(WINDOWS, self.time_windows).filter_map(|(at, window)| {
+            let refuse =
+                |error: model::WindowError| findings.error(at, excerpt(&error.to_string()));
+            window.parse().map_err(refuse).ok()
+        });
+        let calendar = Calendar { windows: windows.collect(), time_zone: TimeZone::UTC };
+        match (self.perform_at, has_windows) {
+            (Some(PerformAt::TimeWindow), false) => {
+                findings.error(WINDOWS, "`performAt: timeWindow` needs a window");
+            }
+            (Some(PerformAt::Always | PerformAt::Never), true) => {
+                findings.note(WINDOWS, "has no effect without `performAt: timeWindow`");
+            }
+            _ => {}
+        }
+        match self.perform_at {
+            None | Some(PerformAt::Always) => ReturnToSpot::Always,
+            Some(PerformAt::Never) => ReturnToSpot::Never,
+            Some(PerformAt::TimeWindow) => ReturnToSpot::During(calendar),
+        }
+    }
+}

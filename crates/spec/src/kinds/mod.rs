@@ -1,0 +1,45 @@
+//! The typed properties of each kind, with their builders.
+//!
+//! ```
+//! use lowtide_spec::kinds::{Elastigroup, Orientation};
+//! use lowtide_spec::{Kind, Resource};
+//!
+//! let web = Elastigroup::new()
+//!     .region("local")
+//!     .desired_capacity(3)
+//!     .instance_types_spots(["small", "medium"])
+//!     .orientation(Orientation::Cost);
+//! assert!(Kind::find(Elastigroup::TOKEN)?.check(&web.to_properties()).is_valid());
+//! # Ok::<(), lowtide_spec::Diagnostic>(())
+//! ```
+
+mod cloud;
+mod elastigroup;
+mod health_check;
+mod options;
+mod rule_scale_group;
+mod suspension;
+mod url_path;
+mod user_data;
+
+use std::time::Duration;
+
+pub use cloud::{LOCAL_TYPES, LOCAL_ZONES};
+pub use elastigroup::*;
+pub use health_check::*;
+pub use options::*;
+pub use rule_scale_group::*;
+pub use suspension::*;
+
+use crate::path;
+
+const DAY_SECONDS: u32 = 24 * 60 * 60;
+
+fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+/// The elements of the list at `at`, each with its path.
+fn elements<T>(at: &str, list: Option<Vec<T>>) -> impl Iterator<Item = (String, T)> {
+    list.into_iter().flatten().enumerate().map(|(index, each)| (path::item(at, index), each))
+}

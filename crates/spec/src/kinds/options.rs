@@ -1,0 +1,105 @@
+//! `lowtide:Options`
+
+use std::net::IpAddr;
+
+use lowtide_model::{IgnoredCallers, ResourceId, TimeZone};
+
+use super::{elements, seconds, url_path};
+use crate::check::Findings;
+use crate::diagnostic::excerpt;
+use crate::kind::{Definition, IdStyle, Resource, Role};
+use crate::lowered::{Lowered, Settings};
+use crate::schema::declare::properties;
+
+properties! {
+    /// Settings for a fleet or a rule that the vendors' resources cannot express.
+    pub struct Options {
+        /// The id of the fleet or rule. Each has one set of options at most.
+        resource_id: String => required().refers(),
+        /// For a fleet: the IANA time zone of its windows, such as `Europe/Berlin`. Unset, UTC.
+        time_zone: String,
+        /// For a rule: path prefixes whose requests neither wake the fleet nor keep it awake.
+        ignored_paths: Vec<String>,
+        /// For a rule: the same for requests whose `User-Agent` contains one of these, in any letter case.
+        ignored_user_agents: Vec<String>,
+        /// For a rule: the same for callers at these addresses or networks, such as `10.0.0.0/8`.
+        ignored_networks: Vec<String>,
+        /// For a rule: seconds that a request is held for a healthy machine, 300 if unset.
+        wake_deadline_secs: u32 => range(1, 3600),
+        /// For a rule: the IP address that its ports are opened on. Unset, the proxy's own, which is loopback by default.
+        listen_address: String,
+    }
+}
+
+impl Resource for Options {
+    const TOKEN: &'static str = "lowtide:index/options:Options";
+}
+
+impl Definition for Options {
+    const ID_STYLE: IdStyle = IdStyle::Prefixed("opt");
+    const ROLE: Role = Role::Attachment;
+
+    fn lower(self, _: ResourceId, findings: &mut Findings) -> Lowered {
+        let ignored = IgnoredCallers {
+            path_prefixes: elements("ignoredPaths", self.ignored_paths)
+                .map(|(at, given)| ignored_path(&given, &at, findings))
+                .collect(),
+            agents: elements("ignoredUserAgents", self.ignored_user_agents)
+                .filter_map(|(at, given)| {
+                    read(&at, &given, "part of a user agent", agent, findings)
+                })
+                .collect(),
+            networks: elements("ignoredNetworks", self.ignored_networks)
+                .filter_map(|(at, given)| {
+                    read(&at, &given, "an address or a network", network, findings)
+                })
+                .collect(),
+        };
+        let zone = |name: &str| TimeZone::get(name).ok();
+        let address = |text: &str| text.parse().ok();
+        Lowered::Options(Settings {
+            target: ResourceId::new(self.resource_id.unwrap_or_default()),
+            time_zone: (self.time_zone)
+                .and_then(|given| read("timeZone", &given, "an IANA time zone", zone, findings)),
+            ignored,
+            wake_deadline: self.wake_deadline_secs.map(seconds),
+            listen_address: (self.listen_address).and_then(|given| {
+                read("listenAddress", &given, "an IP address", address, findings)
+            }),
+        })
+    }
+}
+
+fn read<T>(
+    at: &str,
+    given: &str,
+    what: &str,
+    parse: impl Fn(&str) -> Option<T>,
+    findings: &mut Findings,
+) -> Option<T> {
+    let value = parse(given.trim());
+    if value.is_none() {
+        findings.error(at, format!("expected {what}, found `{}`", excerpt(given)));
+    }
+    value
+}
+
+fn ignored_path(given: &str, at: &str, findings: &mut Findings) -> String {
+    let prefix = url_path::prefix(given, at, findings);
+    if prefix == "/" {
+        findings.error(at, "this would ignore every request, so nothing could wake the fleet");
+    }
+    prefix
+}
+
+fn agent(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_lowercase())
+}
+
+fn network(text: &str) -> Option<(IpAddr, u8)> {
+    let (address, length) = text.split_once('/').map_or((text, None), |(a, b)| (a, Some(b)));
+    let address: IpAddr = address.parse().ok()?;
+    let bits = if address.is_ipv4() { 32 } else { 128 };
+    let length = length.map_or(Ok(bits), str::parse).ok()?;
+    (length <= bits).then_some((address, length))
+}

@@ -1,0 +1,69 @@
+//! `spotinst:aws:Suspension`
+
+use lowtide_model::{Process, ResourceId};
+
+use super::elements;
+use crate::check::Findings;
+use crate::kind::{Definition, IdStyle, Resource, Role};
+use crate::lowered::Lowered;
+use crate::schema::declare::{choices, properties};
+
+properties! {
+    /// Stops a fleet from doing some things by itself, for as long as this resource exists.
+    pub struct Suspension {
+        /// The id of the fleet.
+        group_id: String => required().refers().replaces(),
+        /// What is suspended.
+        suspensions: Vec<Suspended> => required(),
+    }
+
+    /// One suspended process.
+    pub struct Suspended {
+        /// `AUTO_HEALING` replaces unhealthy machines, `OUT_OF_STRATEGY` returns to spot, `PREVENTIVE_REPLACEMENT` acts on hints of an interruption, and `REVERT_PREFERRED` moves to preferred or cheaper pools.
+        name: ProcessName => required(),
+    }
+}
+
+choices! {
+    /// Something that a fleet does by itself.
+    pub enum ProcessName {
+        /// Replacing unhealthy machines.
+        AutoHealing = "AUTO_HEALING",
+        /// Exchanging on-demand machines for spot.
+        OutOfStrategy = "OUT_OF_STRATEGY",
+        /// Replacing a machine on a hint that it may be interrupted.
+        PreventiveReplacement = "PREVENTIVE_REPLACEMENT",
+        /// Moving to preferred or cheaper pools.
+        RevertPreferred = "REVERT_PREFERRED",
+        /// Scaling on metrics, which no fleet does yet.
+        AutoScale = "AUTO_SCALE",
+        /// Scheduled tasks, which no fleet has yet.
+        Scheduling = "SCHEDULING",
+    }
+}
+
+impl Resource for Suspension {
+    const TOKEN: &'static str = "spotinst:aws/suspension:Suspension";
+}
+
+impl Definition for Suspension {
+    const ID_STYLE: IdStyle = IdStyle::Prefixed("sus");
+    const ROLE: Role = Role::Attachment;
+
+    fn lower(self, _: ResourceId, findings: &mut Findings) -> Lowered {
+        let process = |(at, suspended): (String, Suspended)| match suspended.name? {
+            ProcessName::AutoHealing => Some(Process::Healing),
+            ProcessName::OutOfStrategy => Some(Process::ReturnToSpot),
+            ProcessName::PreventiveReplacement => Some(Process::PreventiveReplacement),
+            ProcessName::RevertPreferred => Some(Process::ReturnToPreferred),
+            ProcessName::AutoScale | ProcessName::Scheduling => {
+                findings.note(at + ".name", "has no effect: no fleet does this yet");
+                None
+            }
+        };
+        Lowered::Suspension {
+            fleet: ResourceId::new(self.group_id.unwrap_or_default()),
+            processes: elements("suspensions", self.suspensions).filter_map(process).collect(),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Resources in the model's terms, and how attachments join their fleet or rule.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use lowtide_model::{
+    Fleet, IgnoredCallers, Probe, Process, ResourceId, ReturnToSpot, Rule, TimeZone,
+};
+
+/// One resource in the model's terms.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lowered {
+    /// A group of machines.
+    Fleet {
+        /// Without its attachments.
+        fleet: Box<Fleet>,
+        /// What whoever applies it is asked to wait for.
+        wait: Wait,
+    },
+    /// A probe for a fleet.
+    HealthCheck {
+        /// The fleet.
+        fleet: ResourceId,
+        /// The probe.
+        probe: Probe,
+    },
+    /// Things that a fleet is not to do by itself.
+    Suspension {
+        /// The fleet.
+        fleet: ResourceId,
+        /// What is suspended.
+        processes: BTreeSet<Process>,
+    },
+    /// A rule that puts a fleet to sleep.
+    Rule {
+        /// Without its attachments.
+        rule: Box<Rule>,
+        /// The property that each of its routes came from.
+        route_paths: Vec<String>,
+    },
+    /// Settings that the vendors' resources lack.
+    Options(Settings),
+}
+
+/// What a create or an update waits for before it counts as done.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Wait {
+    /// This much healthy capacity, for this long at most.
+    pub capacity: Option<(u32, Duration)>,
+    /// This percentage of the roll that the update starts, for this long at most.
+    pub roll: Option<(f64, Duration)>,
+}
+
+/// The content of a `lowtide:Options`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The fleet or rule.
+    pub target: ResourceId,
+    /// For a fleet's windows.
+    pub time_zone: Option<TimeZone>,
+    /// For a rule.
+    pub ignored: IgnoredCallers,
+    /// For a rule.
+    pub wake_deadline: Option<Duration>,
+    /// For a rule.
+    pub listen_address: Option<IpAddr>,
+}
+
+impl Lowered {
+    /// The resource that this one cannot do without, and the path of the property that names it.
+    pub fn target(&self) -> Option<(&ResourceId, &'static str)> {
+        match self {
+            Self::Fleet { .. } => None,
+            Self::HealthCheck { fleet, .. } => Some((fleet, "resourceId")),
+            Self::Suspension { fleet, .. } => Some((fleet, "groupId")),
+            Self::Rule { rule, .. } => Some((&rule.fleet, "scaleGroup.id")),
+            Self::Options(settings) => Some((&settings.target, "resourceId")),
+        }
+    }
+}
+
+/// Fleets and rules, complete with their attachments.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Assembly {
+    /// By id.
+    pub fleets: BTreeMap<ResourceId, Fleet>,
+    /// By id.
+    pub rules: BTreeMap<ResourceId, Rule>,
+}
+
+/// Joins each attachment to its fleet or rule. One whose target is not among them has no effect.
+pub fn assemble<'a>(resources: impl IntoIterator<Item = &'a Lowered>) -> Assembly {
+    let is_whole = |each: &&Lowered| matches!(each, Lowered::Fleet { .. } | Lowered::Rule { .. });
+    let (wholes, attachments): (Vec<_>, Vec<_>) = resources.into_iter().partition(is_whole);
+    let mut assembly = Assembly::default();
+    wholes.into_iter().chain(attachments).for_each(|resource| assembly.add(resource));
+    assembly
+}
+
+impl Assembly {
+    fn add(&mut self, resource: &Lowered) {
+        let target = resource.target().map(|(id, _)| id);
+        let fleet = target.and_then(|id| self.fleets.get_mut(id));
+        match (resource, fleet) {
+            (Lowered::Fleet { fleet, .. }, _) => {
+                self.fleets.insert(fleet.id.clone(), (**fleet).clone());
+            }
+            (Lowered::Rule { rule, .. }, _) => {
+                self.rules.insert(rule.id.clone(), (**rule).clone());
+            }
+            (Lowered::HealthCheck { probe, .. }, Some(fleet)) => fleet.probes.push(probe.clone()),
+            (Lowered::Suspension { processes, .. }, Some(fleet)) => {
+                fleet.suspended.extend(processes)
+            }
+            (Lowered::Options(settings), Some(fleet)) => {
+                if let (Some(zone), ReturnToSpot::During(calendar)) =
+                    (&settings.time_zone, &mut fleet.strategy.return_to_spot)
+                {
+                    calendar.time_zone = zone.clone();
+                }
+            }
+            (Lowered::Options(settings), None) => {
+                if let Some(rule) = self.rules.get_mut(&settings.target) {
+                    rule.ignored = settings.ignored.clone();
+                    rule.wake_deadline = settings.wake_deadline.unwrap_or(rule.wake_deadline);
+                    for route in &mut rule.routes {
+                        route.listen_address = settings.listen_address;
+                    }
+                }
+            }
+            (Lowered::HealthCheck { .. } | Lowered::Suspension { .. }, None) => {}
+        }
+    }
+}

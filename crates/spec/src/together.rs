@@ -1,0 +1,172 @@
+//! What can be wrong between resources that are each valid.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::net::{IpAddr, Ipv4Addr};
+
+use lowtide_model::{ReturnToSpot, Rule};
+
+use crate::diagnostic::{Diagnostic, excerpt};
+use crate::lowered::{Lowered, Settings};
+
+/// One of the resources that are checked together.
+#[derive(Clone, Copy, Debug)]
+pub struct Member<'a> {
+    /// What diagnostics call it.
+    pub name: &'a str,
+    /// Its id.
+    pub id: &'a str,
+    /// Its content.
+    pub lowered: &'a Lowered,
+}
+
+/// Checks all of an installation's resources, as they would be after a change.
+///
+/// A clash is blamed on the later of two members, so put the changed ones last.
+pub fn check_together(members: &[Member]) -> Vec<Diagnostic> {
+    check(members, true)
+}
+
+/// Checks some of an installation's resources: an id that is not among them may still exist.
+pub(crate) fn check_part(members: &[Member]) -> Vec<Diagnostic> {
+    check(members, false)
+}
+
+fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
+    let by_id: HashMap<_, _> = members.iter().map(|member| (member.id, member)).collect();
+    let mut owners = HashMap::new();
+    let mut listeners = Listeners::default();
+    let mut addresses = HashMap::new();
+    for member in members {
+        if let Lowered::Options(Settings { target, listen_address: Some(at), .. }) = member.lowered
+        {
+            addresses.insert(target.as_str(), *at);
+        }
+    }
+    let mut diagnostics = Vec::new();
+    for member in members {
+        let Some((target, path)) = member.lowered.target() else { continue };
+        let mut found = match by_id.get(target.as_str()) {
+            Some(target) => fit(member.lowered, target, path),
+            None if complete => {
+                let message =
+                    format!("there is no resource with the id `{}`", excerpt(target.as_str()));
+                vec![Diagnostic::error(path, message)]
+            }
+            None => Vec::new(),
+        };
+        let exclusive = match member.lowered {
+            Lowered::Rule { rule, route_paths } => {
+                // The proxy listens on loopback unless it is told otherwise.
+                let address =
+                    addresses.get(member.id).copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
+                found.extend(listeners.add(member.name, address, rule, route_paths));
+                Some("a rule")
+            }
+            Lowered::Options(_) => Some("options"),
+            _ => None,
+        };
+        if let Some(what) = exclusive
+            && let Some(other) = owners.insert((what, target), member.name)
+        {
+            let message = format!("this resource already has {what}, `{}`", excerpt(other));
+            found.push(Diagnostic::error(path, message));
+        }
+        diagnostics.extend(found.into_iter().map(|each| each.in_resource(member.name)));
+    }
+    diagnostics
+}
+
+/// Whether a resource suits the one that it names.
+fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
+    let name = excerpt(target.name);
+    let is_not = |path, what| Diagnostic::error(path, format!("`{name}` is not {what}"));
+    let applies_to = |path, what| {
+        Diagnostic::error(path, format!("this is for {what}, and `{name}` is not one"))
+    };
+    match (resource, target.lowered) {
+        (Lowered::Options(settings), Lowered::Fleet { fleet, .. }) => {
+            let for_rules = [
+                ("ignoredPaths", !settings.ignored.path_prefixes.is_empty()),
+                ("ignoredUserAgents", !settings.ignored.agents.is_empty()),
+                ("ignoredNetworks", !settings.ignored.networks.is_empty()),
+                ("wakeDeadlineSecs", settings.wake_deadline.is_some()),
+                ("listenAddress", settings.listen_address.is_some()),
+            ];
+            let set = for_rules.into_iter().filter(|(_, is_set)| *is_set);
+            let has_windows = matches!(fleet.strategy.return_to_spot, ReturnToSpot::During(_));
+            let idle = (settings.time_zone.is_some() && !has_windows).then(|| {
+                Diagnostic::note("timeZone", format!("has no effect: `{name}` has no time windows"))
+            });
+            set.map(|(path, _)| applies_to(path, "a rule")).chain(idle).collect()
+        }
+        (Lowered::Options(settings), Lowered::Rule { .. }) => {
+            settings.time_zone.iter().map(|_| applies_to("timeZone", "a fleet")).collect()
+        }
+        (Lowered::Options(_), _) => vec![is_not(path, "a fleet or a rule")],
+        (_, Lowered::Fleet { .. }) => Vec::new(),
+        _ => vec![is_not(path, "a fleet")],
+    }
+}
+
+/// An address, a port, a host name or any, and a path prefix.
+type Destination<'a> = (IpAddr, u16, Option<&'a String>, &'a str);
+
+/// Who has claimed what of the proxy.
+#[derive(Default)]
+struct Listeners<'a> {
+    destinations: HashMap<Destination<'a>, &'a str>,
+    ports: HashMap<u16, BTreeMap<IpAddr, &'a str>>,
+}
+
+impl<'a> Listeners<'a> {
+    fn add(
+        &mut self,
+        name: &'a str,
+        at: IpAddr,
+        rule: &'a Rule,
+        paths: &[String],
+    ) -> Vec<Diagnostic> {
+        let mut errors = Vec::new();
+        for (route, path) in rule.routes.iter().zip(paths) {
+            let (port, prefix) = (route.listen_port, route.path_prefix.as_str());
+            let hosts = rule.hosts.iter().map(Some).chain(rule.hosts.is_empty().then_some(None));
+            let mut clashes = hosts.filter_map(|host| self.claim(name, (at, port, host, prefix)));
+            let clash = clashes.next().or_else(|| self.bind(name, at, port));
+            errors.extend(clash.map(|message| {
+                Diagnostic::error(format!("{path}.sourcePort"), message)
+                    .with_help("rules share a port on one address, by `customDomains` or `path`")
+            }));
+        }
+        errors
+    }
+
+    fn claim(&mut self, name: &'a str, destination: Destination<'a>) -> Option<String> {
+        let (_, port, host, prefix) = destination;
+        match self.destinations.entry(destination) {
+            Entry::Vacant(free) => {
+                free.insert(name);
+                None
+            }
+            Entry::Occupied(taken) => Some(format!(
+                "`{}` already takes `{}` of {} on port {port}",
+                excerpt(taken.get()),
+                excerpt(prefix),
+                host.map_or("every host", String::as_str),
+            )),
+        }
+    }
+
+    /// A socket on every address leaves no room for another on the same port.
+    fn bind(&mut self, name: &'a str, at: IpAddr, port: u16) -> Option<String> {
+        let bound = self.ports.entry(port).or_default();
+        let first = bound.iter().next();
+        if let Some((other, owner)) = first.filter(|(other, _)| **other != at)
+            && (other.is_unspecified() || at.is_unspecified())
+        {
+            return Some(format!("`{}` already listens on port {port} of {other}", excerpt(owner)));
+        }
+        bound.entry(at).or_insert(name);
+        None
+    }
+}
