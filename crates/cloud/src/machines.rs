@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use lowtide_model::{
-    InstallationId, Launch, Lifecycle, Machine, MachineId, Market, Owner, Pool, Time,
+    InstallationId, Launch, Lifecycle, Machine, MachineId, MachineState, Market, Owner, Pool, Time,
 };
 
 use crate::{CallError, Changes, Outcome};
@@ -41,6 +41,21 @@ pub struct LaunchRequest {
 }
 
 impl LaunchRequest {
+    /// The machine that this request asks for, at the moment of its launch.
+    pub fn pending_machine(&self, id: MachineId, launched_at: Time) -> Machine {
+        Machine {
+            id,
+            owner: self.owner.clone(),
+            pool: self.pool.clone(),
+            lifecycle: self.lifecycle,
+            address: None,
+            launched_at,
+            state: MachineState::Pending,
+            reclaim_at: None,
+            rebalance_hint: false,
+        }
+    }
+
     /// Refuses a request for something that `market` does not sell.
     pub fn check_sold_in(&self, market: &Market) -> Outcome<()> {
         let Self { pool, lifecycle, .. } = self;

@@ -1,1 +1,3 @@
 //! The clouds that lowtide can drive.
+
+pub mod local;

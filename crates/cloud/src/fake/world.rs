@@ -114,16 +114,9 @@ impl World {
 
         let index = self.launched.len();
         let machine = Machine {
-            id: MachineId::new(format!("fake-{index:06}")),
-            owner: request.owner.clone(),
-            pool: request.pool.clone(),
-            lifecycle: request.lifecycle,
             // From the loopback range, so that a stray probe never leaves the host.
             address: Some(Ipv4Addr::from_bits(0x7f01_0001 + index as u32).into()),
-            launched_at: self.now,
-            state: MachineState::Pending,
-            reclaim_at: None,
-            rebalance_hint: false,
+            ..request.pending_machine(MachineId::new(format!("fake-{index:06}")), self.now)
         };
         let late = self.happens(self.faults.late_visibility);
         let lag = if late { self.market.pace.visibility_lag } else { Duration::ZERO };

@@ -1,0 +1,39 @@
+#!/bin/sh
+# The first and last process of a local machine. It starts in the machine's folder, and its arguments run the user data.
+# It adopts and reaps the machine's orphans, so every process of the machine stays below it.
+
+trap 'ending=0.02' TERM
+
+# Input ends once the server has recorded this process, or has died. Without a record, nobody would ever end it.
+read -r _
+[ -e machine.json ] && [ -z "$ending" ] || exit 0
+exec </dev/null
+read -r LOWTIDE_MACHINE_IP <address
+export LOWTIDE_MACHINE_IP
+
+run() {
+    trap : TERM
+    (cd work && exec "$@") 2>&1
+    echo "$?" >status
+}
+
+# dd passes each read on at once, and stops after at most 1 MiB.
+keep_log() {
+    trap '' TERM
+    while report=$(LC_ALL=C dd bs=4096 count=256 2>&1 >>log) || :; do
+        case $report in
+            0+0*) return ;;
+            *records*) [ "$(wc -c <log)" -lt 1048576 ] || mv -f log log.old ;;
+            *) exec cat ;;
+        esac
+    done
+}
+
+run "$@" | keep_log
+
+# Daemons let go of the log, and the machine lives as long as they do.
+pause=0.02
+while children= && { read -r children <"/proc/$$/task/$$/children" || [ -n "$children" ]; }; do
+    sleep "$pause"
+    pause=${ending:-1}
+done
