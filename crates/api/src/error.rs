@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use lowtide_spec::Diagnostic;
+
 messages! {
     /// The body of every response that is not a success.
     pub struct Error {
@@ -36,35 +38,6 @@ messages! {
         Unavailable,
         Internal,
     }
-
-    /// A fault in a resource, or a remark on it.
-    pub struct Diagnostic {
-        pub severity: Severity,
-        pub message: String,
-        /// The resource's name in its file.
-        pub resource: Option<String>,
-        /// The property, as in `scaleGroup.id` or `https[0].proxyId`. Empty for the resource as a whole.
-        #[serde(default)]
-        pub path: String,
-        /// What to do about it.
-        pub help: Option<String>,
-        pub position: Option<Position>,
-    }
-
-    #[derive(Copy, Eq, PartialOrd, Ord)]
-    pub enum Severity {
-        /// Nothing is changed while there is one of these.
-        Error,
-        Warning,
-        Note,
-    }
-
-    /// A place in a submitted file. Both count from 1.
-    #[derive(Copy, Eq)]
-    pub struct Position {
-        pub line: u32,
-        pub column: u32,
-    }
 }
 
 impl Error {
@@ -73,7 +46,7 @@ impl Error {
     }
 
     pub fn invalid(diagnostics: Vec<Diagnostic>) -> Self {
-        let message = match diagnostics.iter().filter(|d| d.severity == Severity::Error).count() {
+        let message = match diagnostics.iter().filter(|d| d.is_error()).count() {
             1 => "found 1 error and changed nothing".into(),
             count => format!("found {count} errors and changed nothing"),
         };
@@ -84,7 +57,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        let mut errors = self.diagnostics.iter().filter(|d| d.severity == Severity::Error);
+        let mut errors = self.diagnostics.iter().filter(|d| d.is_error());
         errors.try_for_each(|diagnostic| write!(f, "\n  {diagnostic}"))
     }
 }
@@ -105,21 +78,5 @@ impl ErrorCode {
             Self::Internal => 500,
             Self::Unavailable => 503,
         }
-    }
-}
-
-impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Position { line, column }) = self.position {
-            write!(f, "{line}:{column}: ")?;
-        }
-        if let Some(resource) = &self.resource {
-            write!(f, "{resource}: ")?;
-        }
-        if !self.path.is_empty() {
-            write!(f, "{}: ", self.path)?;
-        }
-        f.write_str(&self.message)?;
-        self.help.as_ref().map_or(Ok(()), |help| write!(f, " ({help})"))
     }
 }

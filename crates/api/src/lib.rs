@@ -20,11 +20,12 @@ mod status;
 
 pub use action::{Interrupt, Interrupted, Roll, Victims};
 pub use cost::{Cost, FleetSavings, Savings};
-pub use error::{Diagnostic, Error, ErrorCode, Position, Severity};
+pub use error::{Error, ErrorCode};
 pub use event::{EventPage, EventQuery, EventRecord};
+pub use lowtide_spec::{Declaration, Diagnostic, Severity};
 pub use resource::{
     Check, Checked, NewResource, Properties, REDACTED, ReadQuery, Replacement, Resource,
-    ResourceFilter, ResourceList, Until, WaitQuery,
+    ResourceFilter, ResourceList, Until, WaitQuery, label,
 };
 pub use stack::{Action, Applied, Change, Preview, PropertyChange, StackDestroy, StackFile};
 pub use status::{FleetStatus, MachineStatus, RollState, RollStatus, SleepStatus, Status, Why};

@@ -1,7 +1,9 @@
 //! What a request may ask for.
 
-/// The largest request body.
-pub const BODY_BYTES: usize = 8 << 20;
+use crate::{Error, ErrorCode};
+
+/// The largest request body. It has room for the largest file with its aliases expanded.
+pub const BODY_BYTES: usize = 64 << 20;
 
 /// The longest that one request waits for something to happen. Longer waits are cut to this.
 pub const WAIT_SECONDS: u64 = 60;
@@ -14,3 +16,8 @@ pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
 
 /// The longest notice or outage that an interruption may have: a week.
 pub const INTERRUPTION_SECONDS: f64 = 604_800.0;
+
+/// The refusal of a body over [`BODY_BYTES`].
+pub fn body_too_large() -> Error {
+    Error::new(ErrorCode::TooLarge, format!("the request is larger than {} MiB", BODY_BYTES >> 20))
+}

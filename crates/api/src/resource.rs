@@ -9,7 +9,7 @@ use crate::{Cost, Diagnostic, Status};
 pub type Properties = Map<String, Value>;
 
 /// Stands for a secret in reads and diffs. Sent back in a replacement, it keeps the stored value.
-pub const REDACTED: &str = "[secret]";
+pub const REDACTED: &str = lowtide_spec::MASK;
 
 messages! {
     pub struct Resource {
@@ -113,9 +113,11 @@ messages! {
 impl Resource {
     /// How people name it: `stack/name`, or the name alone outside a stack.
     pub fn label(&self) -> String {
-        match &self.stack {
-            Some(stack) => format!("{stack}/{}", self.name),
-            None => self.name.clone(),
-        }
+        label(self.stack.as_deref(), &self.name)
     }
+}
+
+/// See [`Resource::label`].
+pub fn label(stack: Option<&str>, name: &str) -> String {
+    stack.map_or_else(|| name.into(), |stack| format!("{stack}/{name}"))
 }

@@ -3,14 +3,14 @@
 use lowtide_model::{Rate, ResourceId};
 use serde_json::Value;
 
-use crate::{Cost, Diagnostic, Resource};
+use crate::{Cost, Declaration, Diagnostic, Resource};
 
 messages! {
     /// What a stack should hold. Resources of the stack that the file lacks are deleted.
     #[serde(deny_unknown_fields)]
     pub struct StackFile {
-        /// The text of a resource file, in YAML or JSON.
-        pub source: String,
+        /// As the file has them, with `${name.property}` references unresolved.
+        pub resources: Vec<Declaration>,
         /// A preview's fingerprint. An apply fails as `stale` if it would do anything else.
         pub expect: Option<String>,
     }
@@ -29,7 +29,7 @@ messages! {
         pub stack: String,
         /// One for each resource in the file or the stack, the unchanged included.
         pub changes: Vec<Change>,
-        /// Warnings and notes.
+        /// Notes on properties that are accepted and have no effect.
         pub diagnostics: Vec<Diagnostic>,
         /// Stands for these changes to the stack as it is now.
         pub fingerprint: String,
