@@ -4,6 +4,7 @@
 
 mod changes;
 mod clock;
+pub mod conformance;
 pub mod fake;
 mod interruptions;
 mod machines;

@@ -5,6 +5,8 @@
 
 mod calls;
 mod faults;
+#[cfg(test)]
+mod tests;
 mod world;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};

@@ -63,12 +63,19 @@ impl LocalMachine {
         }
     }
 
+    /// Cuts short the grace of a termination too.
+    fn reclaim(&mut self) {
+        self.end(EndCause::Reclaimed);
+        let now = Instant::now();
+        self.kill_at = Some(self.kill_at.map_or(now, |kill_at| kill_at.min(now)));
+    }
+
     pub fn strike(&mut self, blow: Blow, notice: Duration) {
         let machine = &mut self.record.machine;
         match blow {
             Blow::Hint => machine.rebalance_hint = true,
             Blow::Notice => machine.reclaim_at = machine.reclaim_at.or(Some(Time::now() + notice)),
-            Blow::Loss => return self.end(EndCause::Reclaimed),
+            Blow::Loss => return self.reclaim(),
         }
         self.save();
     }
@@ -76,7 +83,7 @@ impl LocalMachine {
     /// Sends the signals that are due, and notices the end. All machines share one lazily read `table`.
     pub fn tend(&mut self, grace: Duration, table: &mut Option<ProcessTable>) -> io::Result<()> {
         if self.machine().reclaim_at.is_some_and(|at| at <= Time::now()) {
-            self.end(EndCause::Reclaimed);
+            self.reclaim();
         }
         let signal_due =
             self.is_ending() && self.kill_at.is_none_or(|kill_at| kill_at <= Instant::now());
