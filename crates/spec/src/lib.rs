@@ -34,7 +34,9 @@ mod value;
 pub use check::{Checked, MAX_LIST_LENGTH, Purpose};
 pub use diagnostic::{Anchor, Diagnostic, Severity, closest};
 pub use diff::{Change, Operation};
-pub use export::{CompatRow, Impact, SchemaChange, Status, compat, file_schema, is_package_schema, schema_diff};
+pub use export::{
+    CompatRow, Impact, SchemaChange, Status, compat, file_schema, is_package_schema, schema_diff,
+};
 pub use file::{Excerpt, Located, MAX_DEPTH, MAX_DIAGNOSTICS, MAX_FILE_BYTES, ResourceFile};
 pub use function::{FoundRule, FoundRules, Function, RuleQuery, RuleSummary, RulesQuery, Stored};
 pub use kind::{IdStyle, Kind, Resource, Role};

@@ -40,10 +40,19 @@ pub fn is_package_schema(schema: &Value) -> bool {
 pub fn schema_diff(old: &Value, new: &Value) -> Vec<SchemaChange> {
     let mut diff = Diff { changes: Vec::new() };
     if old["name"] != new["name"] {
-        diff.add(Impact::Breaking, "package", format!("renamed from {} to {}", old["name"], new["name"]));
+        diff.add(
+            Impact::Breaking,
+            "package",
+            format!("renamed from {} to {}", old["name"], new["name"]),
+        );
     }
     diff.attributes("package", old, new);
-    diff.fields("config", Use::IN, Fields::of(&old["config"], CONFIG), Fields::of(&new["config"], CONFIG));
+    diff.fields(
+        "config",
+        Use::IN,
+        Fields::of(&old["config"], CONFIG),
+        Fields::of(&new["config"], CONFIG),
+    );
     diff.resource("provider", &old["provider"], &new["provider"]);
     diff.section("resource", &old["resources"], &new["resources"], Diff::resource);
     diff.section("function", &old["functions"], &new["functions"], Diff::function);
@@ -84,7 +93,10 @@ struct Fields<'a> {
 impl<'a> Fields<'a> {
     fn of(holder: &'a Value, [properties, required]: Keys) -> Self {
         let required = holder[required].as_array().into_iter().flatten();
-        Self { properties: &holder[properties], required: required.filter_map(Value::as_str).collect() }
+        Self {
+            properties: &holder[properties],
+            required: required.filter_map(Value::as_str).collect(),
+        }
     }
 }
 
@@ -101,7 +113,13 @@ impl Diff {
         self.changes.push(SchemaChange { impact, place: place.to_owned(), change: change.into() });
     }
 
-    fn section(&mut self, what: &str, old: &Value, new: &Value, both: impl Fn(&mut Self, &str, &Value, &Value)) {
+    fn section(
+        &mut self,
+        what: &str,
+        old: &Value,
+        new: &Value,
+        both: impl Fn(&mut Self, &str, &Value, &Value),
+    ) {
         for (token, old, new) in pairs(old, new) {
             let place = format!("{what} {token}");
             match (old, new) {
@@ -114,13 +132,24 @@ impl Diff {
 
     fn resource(&mut self, place: &str, old: &Value, new: &Value) {
         self.attributes(place, old, new);
-        self.fields(&format!("{place} input"), Use::IN, Fields::of(old, INPUTS), Fields::of(new, INPUTS));
-        self.fields(&format!("{place} output"), Use::OUT, Fields::of(old, PLAIN), Fields::of(new, PLAIN));
+        self.fields(
+            &format!("{place} input"),
+            Use::IN,
+            Fields::of(old, INPUTS),
+            Fields::of(new, INPUTS),
+        );
+        self.fields(
+            &format!("{place} output"),
+            Use::OUT,
+            Fields::of(old, PLAIN),
+            Fields::of(new, PLAIN),
+        );
     }
 
     fn function(&mut self, place: &str, old: &Value, new: &Value) {
         self.attributes(place, old, new);
-        let inputs = |function| Fields::of(Value::get(function, "inputs").unwrap_or(&Value::Null), PLAIN);
+        let inputs =
+            |function| Fields::of(Value::get(function, "inputs").unwrap_or(&Value::Null), PLAIN);
         self.fields(&format!("{place} input"), Use::IN, inputs(old), inputs(new));
         self.named_type(&format!("{place} output"), Use::OUT, result(old), result(new));
     }
@@ -139,7 +168,8 @@ impl Diff {
     fn fields(&mut self, parent: &str, used: Use, old: Fields, new: Fields) {
         for (name, before, after) in pairs(old.properties, new.properties) {
             let place = format!("{parent} {name}");
-            let (was_required, is_required) = (old.required.contains(name), new.required.contains(name));
+            let (was_required, is_required) =
+                (old.required.contains(name), new.required.contains(name));
             match (before, after) {
                 (Some(before), Some(after)) => {
                     self.retyping(&place, before, after);
@@ -151,7 +181,9 @@ impl Diff {
                     }
                 }
                 (Some(_), None) => self.add(Impact::Breaking, &place, "removed"),
-                (None, _) if is_required => self.add(impact(used.input), &place, "added as required"),
+                (None, _) if is_required => {
+                    self.add(impact(used.input), &place, "added as required")
+                }
                 (None, _) => self.add(Impact::Compatible, &place, "added"),
             }
         }
@@ -216,7 +248,8 @@ fn type_name(ty: &Value) -> String {
 
 /// The named types that inputs, or outputs, lead to.
 fn reachable(schema: &Value, side: Use) -> BTreeSet<String> {
-    let all = |section| schema[section].as_object().into_iter().flat_map(|entries| entries.values());
+    let all =
+        |section| schema[section].as_object().into_iter().flat_map(|entries| entries.values());
     let resources = all("resources").chain([&schema["provider"]]);
     let mut pending: Vec<&Value> = if side.input {
         let arguments = all("functions").map(|function| &function["inputs"]);

@@ -29,10 +29,12 @@ impl Reference<'_> {
         // What follows a variable's name, as in ${PASSWORD:-default}, may be a secret.
         let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
         let name = self.resource.split(|c| !is_name(c)).next().unwrap_or_default();
-        let shown = excerpt(name) + if name.len() + 3 < self.source.len() { "…" } else { "" };
+        let is_whole = self.source.len() == name.len() + "${}".len();
+        let (shown, rest) =
+            if is_whole { (self.source.to_owned(), "") } else { (format!("${{{name}"), "…}") };
         let error = Diagnostic::error(path, format!("no resource is named `{}`", excerpt(name)));
-        let help = format!("if a shell is to read this, write `$${{{shown}}}`");
-        error.at(Anchor::Text(format!("${{{name}"))).with_help(help)
+        let help = format!("if a shell is to read this, write `${}{rest}`", excerpt(&shown));
+        error.at(Anchor::Text(shown)).with_help(help)
     }
 }
 
