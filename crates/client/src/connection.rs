@@ -2,9 +2,9 @@
 
 use std::{env, net::IpAddr, time::Duration};
 
-use lowtide_api::{DEFAULT_ADDRESS, ErrorCode, PREFIX};
+use lowtide_api::{DEFAULT_ADDRESS, ErrorCode, PREFIX, limits};
 use lowtide_model::Span;
-use reqwest::{Method, RequestBuilder, Url, header, redirect};
+use reqwest::{Body, Method, RequestBuilder, Url, header, redirect};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, local};
@@ -139,7 +139,12 @@ impl Call<'_> {
             _ => Error::NoAnswer { url: url(), cause: root_cause(&error) },
         };
         let request = self.request.header(header::AUTHORIZATION, self.client.authorization.clone());
-        let response = request.timeout(self.timeout).send().await.map_err(failure)?;
+        let request = request.timeout(self.timeout).build().map_err(failure)?;
+        // The server would hang up in the middle of such a body, and its answer could be lost.
+        if request.body().and_then(Body::as_bytes).is_some_and(|b| b.len() > limits::BODY_BYTES) {
+            return Err(limits::body_too_large().into());
+        }
+        let response = self.client.http.execute(request).await.map_err(failure)?;
         let status = response.status();
         let body = response.bytes().await.map_err(failure)?;
         let unreadable = |_| Error::Unreadable { url: url(), status: status.as_u16() };

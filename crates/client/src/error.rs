@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lowtide_api::{ErrorCode, Resource};
-use lowtide_model::Span;
+use lowtide_model::{ResourceId, Span};
 
 /// What every call returns.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -53,6 +53,16 @@ pub enum Error {
         url: String,
         /// The answer's HTTP status.
         status: u16,
+    },
+    /// The resource cannot be read as the type asked for.
+    #[error("{id} is a {found}, which this client cannot read as a {wanted}")]
+    WrongKind {
+        /// The resource.
+        id: ResourceId,
+        /// Its type token.
+        found: String,
+        /// The token of the type asked for.
+        wanted: &'static str,
     },
     /// The resource exists, and will not settle without a person.
     #[error("{}: {}", .0.label(), .0.status.trouble.as_deref().unwrap_or_default())]

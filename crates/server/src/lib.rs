@@ -1,1 +1,26 @@
 //! lowtide's REST API, and the wiring behind it.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), lowtide_server::Error> {
+//! use lowtide_server::{Config, Server};
+//!
+//! let server = Server::start(Config::new("data", ([127, 0, 0, 1], 0).into())).await?;
+//! println!("listening at {}", server.url());
+//! server.shutdown().await
+//! # }
+//! ```
+
+mod config;
+mod error;
+mod http;
+mod metrics;
+mod server;
+mod token;
+mod traffic;
+
+pub use config::Config;
+pub use error::Error;
+pub use http::openapi;
+pub use lowtide_drivers::local::{LocalCloud, Settings as LocalSettings};
+pub use lowtide_proxy::Settings as ProxySettings;
+pub use server::Server;

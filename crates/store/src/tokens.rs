@@ -41,6 +41,11 @@ impl Store {
         Ok(found.map(|(name, millis)| Token { name, created_at: Time::from_millis(millis) }))
     }
 
+    pub async fn revoke_tokens(&self) -> Result<()> {
+        sqlx::query("DELETE FROM tokens").execute(&self.pool).await?;
+        Ok(())
+    }
+
     pub async fn has_tokens(&self) -> Result<bool> {
         let query = sqlx::query("SELECT hash FROM tokens LIMIT 1");
         Ok(query.fetch_optional(&self.pool).await?.is_some())

@@ -1,0 +1,52 @@
+//! What an operator chooses.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use crate::{LocalSettings, ProxySettings};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Holds the database, its key, the admin token and the local cloud. It is made if it is missing.
+    pub data_dir: PathBuf,
+    /// Where the API listens. Port 0 takes a free one.
+    pub listen: SocketAddr,
+    /// The local cloud runs users' scripts on this host. `None` switches it off.
+    pub local_cloud: Option<LocalSettings>,
+    pub proxy: ProxySettings,
+    /// Revoke every token and write a new admin token.
+    pub new_token: bool,
+    /// How long requests in flight have to finish at shutdown.
+    pub shutdown_grace: Duration,
+}
+
+impl Config {
+    /// The defaults, with the local cloud on only if `listen` is a loopback address.
+    pub fn new(data_dir: impl Into<PathBuf>, listen: SocketAddr) -> Self {
+        Self {
+            data_dir: data_dir.into(),
+            listen,
+            local_cloud: is_loopback(listen).then(LocalSettings::default),
+            proxy: ProxySettings::default(),
+            new_token: false,
+            shutdown_grace: Duration::from_secs(10),
+        }
+    }
+}
+
+pub(crate) fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_local_cloud_is_on_only_behind_loopback() {
+        let on = |listen: &str| Config::new("", listen.parse().unwrap()).local_cloud.is_some();
+        assert!(
+            ["127.0.0.1:0", "127.9.9.9:80", "[::1]:0", "[::ffff:127.0.0.1]:0"].into_iter().all(on)
+        );
+        assert!(!["0.0.0.0:0", "[::]:0", "192.0.2.1:7433"].into_iter().any(on));
+    }
+}

@@ -1,0 +1,17 @@
+//! Why a server cannot start, or has stopped by itself.
+
+use std::{io, net::SocketAddr};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] lowtide_store::Error),
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error(transparent)]
+    LocalCloud(io::Error),
+    #[error("cannot set up health checks: {0}")]
+    Prober(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the engine crashed: {0}")]
+    Crashed(tokio::task::JoinError),
+}

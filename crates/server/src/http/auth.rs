@@ -1,0 +1,35 @@
+//! Bearer tokens.
+
+use axum::{
+    extract::{Request, State},
+    http::{HeaderMap, header},
+    middleware::Next,
+    response::Response,
+};
+use lowtide_api::ErrorCode;
+use lowtide_store::Store;
+
+use super::reply::Failure;
+
+/// Lets a request through with its [`lowtide_store::Token`] attached. No body is read before this.
+pub async fn require_token(
+    State(store): State<Store>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let refusal = |message| Failure::new(ErrorCode::Unauthorized, message);
+    let secret = bearer(request.headers());
+    let secret = secret.ok_or_else(|| refusal("send a token, as `Authorization: Bearer TOKEN`"))?;
+    let token = store.find_token(secret).await.map_err(|cause| {
+        tracing::error!(%cause, "cannot look a token up");
+        Failure::new(ErrorCode::Unavailable, "the database did not answer")
+    })?;
+    let token = token.ok_or_else(|| refusal("this server does not know the token"))?;
+    request.extensions_mut().insert(token);
+    Ok(next.run(request).await)
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
+}

@@ -1,0 +1,53 @@
+//! Accepting connections until told to stop.
+
+use std::{pin::pin, time::Duration};
+
+use axum::Router;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower_service::Service;
+
+/// Longer than the 90 s for which clients commonly keep an idle connection, so that they close first.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
+const HEAD_BYTES: usize = 64 << 10;
+/// An accept fails when descriptors run out, and would fail again at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Each connection is a task of `tasks`, and ends after its present request once `stop` is cancelled.
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+) {
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, _)) => drop(tasks.spawn(converse(stream, router.clone(), stop.clone()))),
+            Err(cause) => {
+                tracing::warn!(%cause, "cannot accept a connection to the API");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+async fn converse(stream: TcpStream, router: Router, stop: CancellationToken) {
+    // Without it, answers are only slower.
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(|request| router.clone().call(request));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(HEAD_BYTES);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+    let ended = match stop.run_until_cancelled(connection.as_mut()).await {
+        Some(ended) => ended,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(cause) = ended {
+        tracing::debug!(%cause, "a connection to the API broke");
+    }
+}

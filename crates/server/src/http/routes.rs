@@ -1,0 +1,86 @@
+//! The one table of routes, from which both the router and the OpenAPI document are made.
+
+use axum::{
+    handler::Handler,
+    routing::{MethodFilter, MethodRouter, on},
+};
+use lowtide_api::PREFIX;
+use schemars::SchemaGenerator;
+use serde_json::Value;
+
+use super::{App, handlers, signature::Signature};
+
+pub struct Route {
+    pub method: &'static str,
+    pub path: String,
+    /// Its name in OpenAPI, logs and metrics.
+    pub operation: &'static str,
+    pub summary: &'static str,
+    /// It needs no token.
+    pub open: bool,
+    pub handler: MethodRouter<App>,
+    pub describe: fn(&mut Value, &mut SchemaGenerator),
+}
+
+type Method = (&'static str, MethodFilter);
+
+const GET: Method = ("get", MethodFilter::GET);
+const POST: Method = ("post", MethodFilter::POST);
+const PUT: Method = ("put", MethodFilter::PUT);
+const DELETE: Method = ("delete", MethodFilter::DELETE);
+
+/// A path that does not begin with `/` is under the API's prefix.
+fn route<H, T, A>(
+    (method, filter): Method,
+    path: &str,
+    operation: &'static str,
+    handler: H,
+    summary: &'static str,
+) -> Route
+where
+    H: Handler<T, App> + Signature<A>,
+    T: 'static,
+{
+    let path = if path.starts_with('/') { path.into() } else { format!("{PREFIX}/{path}") };
+    Route {
+        method,
+        path,
+        operation,
+        summary,
+        open: false,
+        handler: on(filter, handler),
+        describe: H::describe,
+    }
+}
+
+macro_rules! routes {
+    ($($method:ident $path:literal $handler:ident $summary:literal;)*) => {
+        [$(route($method, $path, stringify!($handler), handlers::$handler, $summary)),*]
+    };
+}
+
+pub fn all() -> impl Iterator<Item = Route> {
+    let open = routes! {
+        GET "/healthz" health "Whether the server is up";
+    };
+    let guarded = routes! {
+        GET "/metrics" metrics "Prometheus metrics";
+        GET "openapi.json" openapi "This document";
+        GET "resources" list_resources "List resources";
+        POST "resources" create_resource "Create a resource";
+        POST "resources/check" check_resource "Try a create or a replacement, and change nothing";
+        GET "resources/{id}" get_resource "Read a resource";
+        PUT "resources/{id}" replace_resource "Replace a resource's properties";
+        DELETE "resources/{id}" delete_resource "Delete a resource; it stays until its machines have ended";
+        GET "resources/{id}/wait" wait_for_resource "Wait for a resource to settle or be gone";
+        POST "resources/{id}/roll" roll_fleet "Replace a fleet's machines in batches";
+        POST "resources/{id}/undo" undo_roll "Take a fleet back to its earlier launch settings";
+        POST "stacks/{name}/preview" preview_stack "Say what an apply would do";
+        POST "stacks/{name}/apply" apply_stack "Make a stack hold these resources and no others";
+        POST "stacks/{name}/destroy" destroy_stack "Delete all of a stack's resources";
+        GET "events" list_events "Read or follow events";
+        POST "interruptions" interrupt "Take spot machines of the local cloud away";
+        GET "savings" savings "What each fleet has cost and saved";
+    };
+    open.into_iter().map(|route| Route { open: true, ..route }).chain(guarded)
+}

@@ -1,0 +1,158 @@
+//! Starting the parts, joining them, and stopping them in order.
+
+use std::{
+    collections::BTreeMap,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use lowtide_engine::{Doorbell, Engine, NetworkProber, Setup};
+use lowtide_model::{CloudName, Time};
+use lowtide_proxy::Proxy;
+use lowtide_store::{Store, write_private};
+use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+
+use crate::{Config, Error, LocalCloud, config, http, metrics::Metrics, token, traffic::Builtin};
+
+/// A running server. Dropping it stops it too, without waiting.
+pub struct Server {
+    url: String,
+    token: String,
+    local_cloud: Option<LocalCloud>,
+    stop: DropGuard,
+    running: JoinHandle<Result<(), Error>>,
+}
+
+impl Server {
+    /// Returns once the API answers and the stored rules' ports are served.
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let store = Store::open(&config.data_dir).await?;
+        let listen_error = |cause| Error::Listen { address: config.listen, cause };
+        let listener = TcpListener::bind(config.listen).await.map_err(listen_error)?;
+        let address = listener.local_addr().map_err(listen_error)?;
+        let token = token::ensure(&store, &config.data_dir.join("token"), config.new_token).await?;
+        let url = format!("http://{}", reachable(address));
+        write_private(&config.data_dir.join("url"), &url)?;
+
+        let local_cloud = open_local_cloud(&config)?;
+        let clouds = local_cloud.iter().map(|local| (CloudName::LOCAL, local.cloud()));
+        let doorbell = Doorbell::default();
+        let bell = doorbell.clone();
+        let listen_address = config.proxy.listen_address;
+        let proxy = Proxy::start(config.proxy, move |rule| bell.ring(rule));
+        let engine = Engine::open(Setup {
+            store: store.clone(),
+            clouds: BTreeMap::from_iter(clouds),
+            traffic: Arc::new(Builtin { proxy: proxy.clone(), listen_address }),
+            doorbell,
+            prober: Arc::new(NetworkProber::new().map_err(|cause| Error::Prober(cause.into()))?),
+            clock: Arc::new(Time::now),
+        })
+        .await?;
+
+        let stop = CancellationToken::new();
+        let parts = Parts { store, engine, proxy, grace: config.shutdown_grace };
+        let running = tokio::spawn(parts.run(listener, stop.clone()));
+        let version = env!("CARGO_PKG_VERSION");
+        tracing::info!(%url, data_dir = %config.data_dir.display(), version, "listening");
+        if !config::is_loopback(address) {
+            tracing::warn!(%address, "the API is plain HTTP; put TLS in front of it");
+        }
+        Ok(Self { url, token, local_cloud, stop: stop.drop_guard(), running })
+    }
+
+    /// Where a client on this host reaches the API.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The admin token.
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    pub fn local_cloud(&self) -> Option<&LocalCloud> {
+        self.local_cloud.as_ref()
+    }
+
+    /// Serves until `signal`, and then shuts down. Returns sooner if the server cannot go on.
+    pub async fn run_until(mut self, signal: impl Future<Output = ()>) -> Result<(), Error> {
+        tokio::select! {
+            ended = &mut self.running => ended.map_err(Error::Crashed)?,
+            () = signal => self.shutdown().await,
+        }
+    }
+
+    /// Lets requests in flight finish, and frees the ports and the data directory. Machines are left running.
+    pub async fn shutdown(self) -> Result<(), Error> {
+        drop(self.stop);
+        self.running.await.map_err(Error::Crashed)?
+    }
+}
+
+struct Parts {
+    store: Store,
+    engine: Engine,
+    proxy: Proxy,
+    grace: Duration,
+}
+
+impl Parts {
+    async fn run(self, listener: TcpListener, stop: CancellationToken) -> Result<(), Error> {
+        let Self { store, engine, proxy, grace } = self;
+        let metrics = Arc::new(Metrics::new(&engine, proxy.clone()));
+        let router =
+            http::router(http::App { engine: engine.clone(), store: store.clone(), metrics });
+        let api = TaskTracker::new();
+        api.spawn(http::serve(listener, router, api.clone(), stop.clone()));
+        let mut running = tokio::spawn(engine.clone().run());
+        let ended_early = stop.run_until_cancelled(&mut running).await;
+
+        tracing::info!("shutting down; machines are left running");
+        stop.cancel();
+        api.close();
+        // The engine goes first, or it would take the closing proxy's silence for idleness.
+        engine.stop();
+        let ended = match ended_early {
+            Some(ended) => ended,
+            None => running.await,
+        };
+        let (_, finished) =
+            tokio::join!(proxy.shutdown(grace), tokio::time::timeout(grace, api.wait()));
+        if finished.is_err() {
+            tracing::warn!("some API requests did not finish in time");
+        }
+        store.close().await;
+        Ok(ended.map_err(Error::Crashed)??)
+    }
+}
+
+fn open_local_cloud(config: &Config) -> Result<Option<LocalCloud>, Error> {
+    let Some(settings) = config.local_cloud else {
+        tracing::info!("the local cloud is off");
+        return Ok(None);
+    };
+    match LocalCloud::open(&config.data_dir.join("local"), settings) {
+        Ok(cloud) => Ok(Some(cloud)),
+        Err(cause) if cause.kind() == std::io::ErrorKind::Unsupported => {
+            tracing::warn!(%cause, "the local cloud is off");
+            Ok(None)
+        }
+        Err(cause) => Err(Error::LocalCloud(cause)),
+    }
+}
+
+/// Listening on every address includes loopback.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    address
+}

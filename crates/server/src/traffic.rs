@@ -1,0 +1,38 @@
+//! The built-in proxy, as the engine sees it.
+
+use std::net::{IpAddr, SocketAddr};
+
+use lowtide_engine::Traffic;
+use lowtide_model::{Activity, Gate, ResourceId, Rule};
+use lowtide_proxy::Proxy;
+
+pub struct Builtin {
+    pub proxy: Proxy,
+    /// For a route that names none.
+    pub listen_address: IpAddr,
+}
+
+impl Traffic for Builtin {
+    fn set(&self, rule: &Rule, gate: Gate, machines: &[IpAddr]) {
+        self.proxy.set(rule, gate, machines);
+    }
+
+    fn remove(&self, rule: &ResourceId) {
+        self.proxy.remove(rule);
+    }
+
+    fn activity(&self, rule: &ResourceId) -> Option<Activity> {
+        self.proxy.activity(rule)
+    }
+
+    fn listening(&self, rule: &Rule) -> Vec<SocketAddr> {
+        let addresses = rule.routes.iter().map(|route| {
+            SocketAddr::new(route.listen_address.unwrap_or(self.listen_address), route.listen_port)
+        });
+        std::collections::BTreeSet::from_iter(addresses).into_iter().collect()
+    }
+
+    fn listener_error(&self, rule: &ResourceId) -> Option<String> {
+        self.proxy.listener_error(rule)
+    }
+}
