@@ -6,10 +6,14 @@ mod calendar;
 mod event;
 mod fleet;
 mod id;
+mod labels;
 mod machine;
 mod market;
 mod money;
+mod node;
+mod pod;
 mod probe;
+mod resources;
 mod rule;
 mod time;
 
@@ -20,9 +24,15 @@ pub use fleet::{
     Process, ReturnToSpot, RollPolicy, Strategy, UserData, Victim,
 };
 pub use id::{CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, Zone};
+pub use labels::{AnyOf, LabelTest, Labels, Requirement, Selector, Taint, TaintEffect, Toleration};
 pub use machine::{EndCause, Lifecycle, Machine, MachineState, Owner, Phase, Refusal, RefusalKind};
 pub use market::{Market, Offer, Pace, Pool};
 pub use money::{Money, Rate};
+pub use node::{Host, Node, NodeShape};
+pub use pod::{
+    HostPort, Mobility, Namespace, NodeFilter, Pod, PodSpec, PodTerm, Spread, TopologyKey,
+};
 pub use probe::{Health, Probe, ProbeProtocol};
+pub use resources::Resources;
 pub use rule::{Activity, Gate, IgnoredCallers, Route, Rule, RuleCapacity, Slumber};
 pub use time::{Span, Time};
