@@ -73,7 +73,13 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        self.processes().into_iter().for_each(kill);
+        // A machine that is still starting forks between a look and the kill, so it takes two clean looks in a row.
+        let mut clean_looks = 0;
+        while clean_looks < 2 {
+            let left = self.processes();
+            clean_looks = if left.is_empty() { clean_looks + 1 } else { 0 };
+            left.into_iter().for_each(kill);
+        }
     }
 }
 
