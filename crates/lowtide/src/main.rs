@@ -1,8 +1,11 @@
 //! Cuts a cloud bill without cutting availability.
 
 mod commands;
+mod duration;
 mod output;
+mod remote;
 mod resource_file;
+mod views;
 
 use std::process::ExitCode;
 
@@ -19,23 +22,60 @@ struct Cli {
 /// Each variant holds the `Args` of one module in `commands`, whose `run` carries it out.
 #[derive(Subcommand)]
 enum Command {
+    /// Run the server
+    Serve(commands::serve::Args),
     /// Check a resource file, with no server
     Validate(commands::validate::Args),
+    /// Show what applying a resource file would change, and what it would cost
+    Preview(commands::preview::Args),
+    /// Make the server match a resource file, and wait until it does
+    Apply(commands::apply::Args),
+    /// Delete a file's resources, and wait until their machines are gone
+    Destroy(commands::destroy::Args),
+    /// List resources
+    Get(commands::get::Args),
+    /// Show one resource in full, with its machines
+    Describe(commands::describe::Args),
+    /// Show what has happened, with the reasons
+    Events(commands::events::Args),
+    /// Explain the last move and the present wait
+    Why(commands::why::Args),
+    /// Show what each fleet has cost and saved
+    Savings(commands::savings::Args),
+    /// Replace a fleet's machines in batches, or undo that
+    Roll(commands::roll::Args),
+    /// Take spot machines of the local cloud away, to see a fleet cope
+    Interrupt(commands::interrupt::Args),
     /// Show which of the vendors' properties are honoured, noted or refused
     Compat(commands::compat::Args),
     /// Print the JSON Schema of resource files, or print or compare Pulumi package schemas
     Schema(commands::schema::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
+    /// Serve HTTP as a machine of the local cloud
+    #[command(hide = true)]
+    Machine(commands::machine::Args),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Serve(args) => args.run(),
             Self::Validate(args) => args.run(),
+            Self::Preview(args) => args.run(),
+            Self::Apply(args) => args.run(),
+            Self::Destroy(args) => args.run(),
+            Self::Get(args) => args.run(),
+            Self::Describe(args) => args.run(),
+            Self::Events(args) => args.run(),
+            Self::Why(args) => args.run(),
+            Self::Savings(args) => args.run(),
+            Self::Roll(args) => args.run(),
+            Self::Interrupt(args) => args.run(),
             Self::Compat(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
+            Self::Machine(args) => args.run(),
         }
     }
 }

@@ -25,6 +25,11 @@ impl Loaded {
         show(&self.origin, &self.file.notes);
     }
 
+    /// Shows a server's notes about the file's stack at their lines.
+    pub fn show(&self, notes: Vec<Diagnostic>) {
+        show(&self.origin, &self.file.locate(notes));
+    }
+
     /// Shows a server's diagnostics about the file's stack at their lines, and gives the error to fail with.
     pub fn refused(&self, diagnostics: Vec<Diagnostic>) -> anyhow::Error {
         fail(&self.origin, &self.file.locate(diagnostics))

@@ -1,6 +1,18 @@
 //! One module for each command.
 
+pub mod apply;
 pub mod compat;
 pub mod completions;
+pub mod describe;
+pub mod destroy;
+pub mod events;
+pub mod get;
+pub mod interrupt;
+pub mod machine;
+pub mod preview;
+pub mod roll;
+pub mod savings;
 pub mod schema;
+pub mod serve;
 pub mod validate;
+pub mod why;

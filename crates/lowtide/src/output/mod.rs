@@ -3,9 +3,6 @@
 //! Colour is dropped for pipes and under `NO_COLOR`. Text that a user or a server wrote goes
 //! through [`clean`], which [`paint`] and [`Table`] do by themselves.
 
-// Until every command is here.
-#![allow(dead_code, unused_imports)]
-
 mod table;
 
 use std::{

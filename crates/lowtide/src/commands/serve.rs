@@ -1,0 +1,126 @@
+//! `lowtide serve`
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use anstream::{AutoStream, ColorChoice};
+use anyhow::Context;
+use clap::ValueEnum;
+use lowtide_server::{Config, LocalSettings, ProxySettings, Server};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Holds the database, its key and the admin token [default: ~/.local/share/lowtide]
+    #[arg(long, env = "LOWTIDE_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Where the API listens; port 0 takes a free one
+    #[arg(long, env = "LOWTIDE_LISTEN", value_name = "ADDR")]
+    #[arg(default_value = lowtide_api::DEFAULT_ADDRESS, value_parser = address)]
+    listen: SocketAddr,
+    /// Where the proxy listens for the rules' traffic
+    #[arg(long, env = "LOWTIDE_PROXY_ADDRESS", value_name = "IP")]
+    #[arg(default_value_t = ProxySettings::default().listen_address)]
+    proxy_address: IpAddr,
+    /// Whether `region: local` may run scripts on this host
+    #[arg(long, env = "LOWTIDE_LOCAL_CLOUD", value_name = "WHEN", default_value = "auto")]
+    local_cloud: LocalCloud,
+    /// Revoke every token, and write a new one to DIR/token
+    #[arg(long)]
+    new_token: bool,
+    /// What to log: error, warn, info or debug, or a filter such as info,lowtide_server=debug
+    #[arg(long, env = "LOWTIDE_LOG", value_name = "FILTER", default_value = "info")]
+    log: String,
+    /// How to write the log on stderr
+    #[arg(long, env = "LOWTIDE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LocalCloud {
+    /// Only while the API listens on loopback
+    Auto,
+    On,
+    Off,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        self.start_logging()?;
+        let data_dir = self.data_dir.or_else(lowtide_client::default_data_dir);
+        let data_dir = data_dir.context("there is no home directory; pass --data-dir")?;
+        let mut config = Config::new(data_dir, self.listen);
+        config.proxy.listen_address = self.proxy_address;
+        config.new_token = self.new_token;
+        match self.local_cloud {
+            LocalCloud::Auto => {}
+            LocalCloud::On => config.local_cloud = Some(LocalSettings::default()),
+            LocalCloud::Off => config.local_cloud = None,
+        }
+        raise_open_file_limit();
+        tokio::runtime::Runtime::new().context("cannot start")?.block_on(serve(config))
+    }
+
+    fn start_logging(&self) -> anyhow::Result<()> {
+        let filter = EnvFilter::try_new(&self.log).context("cannot read --log")?;
+        let colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
+        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+        // Reporting a failed write would panic once stderr is closed.
+        let logs = logs.log_internal_errors(false);
+        match self.log_format {
+            LogFormat::Text => logs.with_ansi(colour).with_target(false).init(),
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+        }
+        Ok(())
+    }
+}
+
+async fn serve(config: Config) -> anyhow::Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut next_signal = async || {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    let server = Server::start(config).await?;
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let second_signal = async {
+        next_signal().await;
+        drop(stop);
+        next_signal().await;
+    };
+    tokio::select! {
+        ended = server.run_until(async { drop(stopped.await) }) => Ok(ended?),
+        () = second_signal => anyhow::bail!("stopped without waiting for requests in flight"),
+    }
+}
+
+/// Each held request is an open file, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const WANTED: u64 = 65_536;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = current.map(|current| current.max(maximum.unwrap_or(WANTED).min(WANTED)));
+    if let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: raised, maximum }) {
+        tracing::warn!(%cause, "cannot raise the limit on open files");
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| {
+        format!("expected a host and a port, such as {}", lowtide_api::DEFAULT_ADDRESS)
+    })
+}

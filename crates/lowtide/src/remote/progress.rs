@@ -1,0 +1,143 @@
+//! Waiting for a change to take effect, and showing it happen.
+
+use std::{collections::HashSet, time::Duration};
+
+use anyhow::bail;
+use indicatif::ProgressBar;
+use lowtide_api::{EventQuery, Resource, ResourceFilter, limits};
+use lowtide_client::Client;
+use lowtide_model::{ResourceId, Span};
+use tokio::time::{Instant, sleep};
+
+use super::persistently;
+use crate::{duration, output, views};
+
+/// A burst of events is shown in batches, so that it does not cause a listing each.
+const PACE: Duration = Duration::from_millis(50);
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Patience {
+    /// Return once the change is recorded, without waiting for the machines
+    #[arg(long)]
+    pub no_wait: bool,
+    /// Stop waiting and fail after this long; the server carries on
+    #[arg(long, default_value = "30m", value_parser = duration::parse, conflicts_with = "no_wait")]
+    timeout: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Settled,
+    Gone,
+}
+
+/// Made before a change, so that none of the change's events is missed.
+pub struct Watch<'a> {
+    client: &'a Client,
+    stack: Option<String>,
+    cursor: u64,
+}
+
+impl<'a> Watch<'a> {
+    pub async fn start(client: &'a Client, stack: Option<&str>) -> anyhow::Result<Self> {
+        let cursor = client.events(&EventQuery { limit: Some(1), ..EventQuery::default() }).await?;
+        Ok(Self { client, stack: stack.map(str::to_owned), cursor: cursor.cursor })
+    }
+
+    /// Waits for the resources, and returns those that still exist as they then are.
+    pub async fn until(
+        mut self,
+        goal: Goal,
+        resources: Vec<Resource>,
+        patience: &Patience,
+    ) -> anyhow::Result<Vec<Resource>> {
+        if patience.no_wait {
+            return Ok(resources);
+        }
+        let ids: HashSet<_> = resources.into_iter().map(|resource| resource.id).collect();
+        let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        let filter = ResourceFilter { stack: self.stack.clone(), ..ResourceFilter::default() };
+        let start = Instant::now();
+        loop {
+            let mut resources = persistently(async || self.client.list(&filter).await).await?;
+            resources.retain(|resource| ids.contains(&resource.id));
+            self.show_events(&ids, &spinner).await?;
+            let troubles = reasons(&resources, |resource| resource.status.trouble.clone());
+            if goal == Goal::Settled && !troubles.is_empty() {
+                bail!("the change is recorded, and cannot take effect:{troubles}");
+            }
+            resources.sort_by_key(|resource| resource.status.fleet.is_none());
+            let pending =
+                |resource: &Resource| resource.status.deleting || !resource.status.settled;
+            let Some(first) = resources.iter().find(|resource| pending(resource)) else {
+                return Ok(resources);
+            };
+            let Some(left) = patience.timeout.checked_sub(start.elapsed()) else {
+                let waits = reasons(&resources, |r| pending(r).then(|| views::status::waiting(r)));
+                bail!(
+                    "stopped waiting after {}; the server carries on:{waits}",
+                    Span(patience.timeout)
+                );
+            };
+            let message = format!("{}: {}", first.label(), views::status::waiting(first));
+            spinner.set_message(output::clean(message));
+            self.until_news(first, left.min(LONGEST_SILENCE)).await;
+        }
+    }
+
+    async fn show_events(
+        &mut self,
+        ids: &HashSet<ResourceId>,
+        spinner: &ProgressBar,
+    ) -> anyhow::Result<()> {
+        loop {
+            let page = persistently(async || self.client.events(&self.query(0)).await).await?;
+            self.cursor = page.cursor;
+            for record in page.events.iter().filter(|record| ids.contains(&record.resource)) {
+                spinner.suspend(|| output::note(views::event::brief(record)));
+            }
+            if page.events.len() < limits::EVENTS_PER_PAGE as usize {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns on an event, or when `resource` gets there. The listing that follows meets any error again.
+    async fn until_news(&self, resource: &Resource, longest: Duration) {
+        let query = self.query(longest.as_secs() + 1);
+        let arrival = async {
+            match resource.status.deleting {
+                true => drop(self.client.wait_gone(&resource.id, longest).await),
+                false => drop(self.client.wait_settled(&resource.id, longest).await),
+            }
+        };
+        sleep(PACE).await;
+        tokio::select! {
+            _ = self.client.events(&query) => {}
+            () = arrival => {}
+        }
+    }
+
+    fn query(&self, wait_seconds: u64) -> EventQuery {
+        EventQuery {
+            resource: None,
+            stack: self.stack.clone(),
+            after: Some(self.cursor),
+            limit: Some(limits::EVENTS_PER_PAGE),
+            wait_seconds: Some(wait_seconds),
+        }
+    }
+}
+
+/// A line for each resource that has a reason.
+fn reasons(resources: &[Resource], reason: impl Fn(&Resource) -> Option<String>) -> String {
+    let line = |resource: &Resource| {
+        Some(format!(
+            "\n  {}",
+            output::clean(format!("{}: {}", resource.label(), reason(resource)?))
+        ))
+    };
+    resources.iter().filter_map(line).collect()
+}
