@@ -1,8 +1,26 @@
 //! Forwards traffic to machines, and holds it while they wake.
+//!
+//! A `listener` accepts a `connection`, which hyper serves. `forward` takes each request through
+//! `routes` to a rule's `target`, where a `ticket` is held or given a `backend`. `wire` speaks
+//! HTTP/1.1 to that backend on the caller's own task.
 
+mod backend;
+mod body;
+mod caller;
+mod connection;
 mod counters;
+mod forward;
+mod ignored;
+mod listener;
+mod path;
 mod proxy;
+mod reply;
+mod routes;
 mod settings;
+mod target;
+mod ticket;
+mod tunnel;
+mod wire;
 
 pub use counters::Counters;
 pub use proxy::Proxy;

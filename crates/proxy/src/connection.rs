@@ -1,0 +1,73 @@
+//! One caller's connection, in HTTP/1 or HTTP/2, from accept to close.
+
+use std::{
+    net::IpAddr,
+    pin::pin,
+    sync::{Arc, LazyLock},
+};
+
+use hyper::service::service_fn;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto::Builder,
+};
+use tokio::{net::TcpStream, time};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    caller::{Caller, Socket},
+    forward::forward,
+    proxy::Shared,
+    routes::Routes,
+    wire::MAX_HEAD_BYTES,
+};
+
+static HTTP: LazyLock<Builder<TokioExecutor>> = LazyLock::new(|| {
+    let mut http = Builder::new(TokioExecutor::new());
+    http.http1().max_buf_size(MAX_HEAD_BYTES);
+    http.http2().max_header_list_size(MAX_HEAD_BYTES as u32);
+    http
+});
+
+pub(crate) fn spawn(
+    stream: TcpStream,
+    peer: IpAddr,
+    routes: Arc<Routes>,
+    closing: CancellationToken,
+    shared: &Arc<Shared>,
+) {
+    // This fails only if the caller has already gone.
+    if let Ok(caller) = Caller::new(stream, peer, shared.clone()) {
+        shared.tasks.spawn(serve(caller, routes, closing));
+    }
+}
+
+async fn serve(caller: Arc<Caller>, routes: Arc<Routes>, closing: CancellationToken) {
+    let service = service_fn(|request| forward(request, &routes, &caller));
+    let socket = TokioIo::new(Socket(caller.clone()));
+    let mut connection = pin!(HTTP.serve_connection_with_upgrades(socket, service));
+    let timed_out = tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = closing.cancelled() => false,
+        () = caller.timed_out() => true,
+    };
+    if timed_out && caller.has_open_request() {
+        return;
+    }
+
+    connection.as_mut().graceful_shutdown();
+    let last_chance = async {
+        if timed_out {
+            time::sleep(caller.tick()).await;
+        }
+        if !timed_out || caller.has_open_request() {
+            caller.timed_out().await;
+        }
+    };
+    tokio::select! {
+        _ = connection => {}
+        () = last_chance => {}
+        () = caller.shared.abort.cancelled() => {}
+    }
+}
