@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use crate::diagnostic::{Anchor, Diagnostic, alternatives, excerpt};
+use crate::diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS, alternatives, closest, excerpt};
 use crate::path;
 use crate::schema::{Object, Property, Support, Type};
 use crate::stack::name_fault;
@@ -46,13 +46,14 @@ pub enum Purpose {
 pub(crate) struct Findings {
     pub(crate) purpose: Purpose,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    errors: usize,
     /// Paths whose value is unknown, missing or already reported.
     opaque: BTreeSet<String>,
 }
 
 impl Findings {
     pub(crate) fn new(purpose: Purpose) -> Self {
-        Self { purpose, diagnostics: Vec::new(), opaque: BTreeSet::new() }
+        Self { purpose, diagnostics: Vec::new(), errors: 0, opaque: BTreeSet::new() }
     }
 
     /// Whether the value at `path` is all there and well-formed, or rightly absent.
@@ -69,10 +70,17 @@ impl Findings {
         self.opaque.is_empty() || !path::ancestors(path).any(|outer| self.opaque.contains(outer))
     }
 
+    fn push(&mut self, diagnostic: Diagnostic) {
+        if self.errors < MAX_DIAGNOSTICS {
+            self.errors += usize::from(diagnostic.is_error());
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
     /// Records a diagnostic, unless it is about a value that cannot be judged.
     pub(crate) fn report(&mut self, diagnostic: Diagnostic) {
         if self.is_reachable(&diagnostic.path) {
-            self.diagnostics.push(diagnostic);
+            self.push(diagnostic);
         }
     }
 
@@ -108,7 +116,7 @@ impl Findings {
 
     fn reject(&mut self, error: Diagnostic) -> Option<Value> {
         self.opaque.insert(error.path.clone());
-        self.diagnostics.push(error);
+        self.push(error);
         None
     }
 
@@ -143,11 +151,12 @@ impl Findings {
                 );
                 continue;
             }
-            let names = schema.properties.iter().map(|property| &*property.name);
-            misspelt.extend(crate::diagnostic::closest(key, names));
-            let error = Diagnostic::error(path, "unknown property").at(Anchor::Key);
-            let names = schema.properties.iter().map(|property| &*property.name);
-            self.diagnostics.push(error.suggest(key, names));
+            if self.errors < MAX_DIAGNOSTICS {
+                let meant = closest(key, schema.properties.iter().map(|property| &*property.name));
+                misspelt.extend(meant);
+                let error = Diagnostic::error(path, "unknown property").at(Anchor::Key);
+                self.push(error.suggest(key, meant));
+            }
         }
         for property in &schema.properties {
             let name = &*property.name;
@@ -180,11 +189,11 @@ impl Findings {
                 let inside = self.diagnostics.split_off(before);
                 self.diagnostics.extend(inside.into_iter().filter(Diagnostic::is_error));
                 let note = Diagnostic::note(path, format!("has no effect: {reason}"));
-                self.diagnostics.push(about_key(note));
+                self.push(about_key(note));
             }
             Support::Refused(reason) if asks_for_nothing(&property.ty, value) => {
                 let note = Diagnostic::note(path, format!("accepted only while unused: {reason}"));
-                self.diagnostics.push(about_key(note));
+                self.push(about_key(note));
             }
             Support::Refused(reason) => {
                 self.reject(about_key(Diagnostic::error(path, format!("not supported: {reason}"))));
@@ -226,7 +235,7 @@ impl Findings {
     }
 
     fn scalar(&mut self, ty: &Type, of: &Property, value: &mut Value, path: &str) -> Option<Value> {
-        let Some(cast) = cast(value, ty) else {
+        let Some(mut cast) = cast(value, ty) else {
             let error = mismatch(path, &expectation(ty), value, of.is_secret());
             return self.reject(match (ty, value.as_str()) {
                 (Type::Choice(words), Some(given)) => error.suggest(given, *words),
@@ -238,6 +247,9 @@ impl Findings {
         {
             let message = format!("must be from {} to {}, not {cast}", range.start(), range.end());
             return self.reject(Diagnostic::error(path, message));
+        }
+        if let (Value::String(text), true) = (&mut cast, of.lowercase) {
+            text.make_ascii_lowercase();
         }
         value.clone_from(&cast);
         Some(cast)

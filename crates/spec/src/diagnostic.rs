@@ -5,6 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Checking stops after this many errors, and a file shows no more errors and notes than this.
+pub const MAX_DIAGNOSTICS: usize = 1_000;
+
 /// Whether a diagnostic stops a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -107,5 +107,6 @@ fn compare(at: &Place, old: Option<&Value>, new: Option<&Value>, out: &mut Vec<C
 
 /// An absent value means its default, and an empty list means the same as none.
 fn meaning<'a>(at: &Place<'a>, value: Option<&'a Value>) -> Option<&'a Value> {
-    value.filter(|value| !value.as_array().is_some_and(Vec::is_empty)).or(at.default)
+    let is_list = matches!(at.ty, Some(Type::List(_)));
+    value.filter(|value| !(is_list && value.as_array().is_some_and(Vec::is_empty))).or(at.default)
 }

@@ -1,5 +1,6 @@
 //! The `get…` functions, which look stored resources up.
 
+use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use crate::check::{Checked, Findings, Purpose};
@@ -65,7 +66,7 @@ properties! {
     pub struct RulesQuery {
         /// Only rules of this kind. A `RuleScaleGroup` is of the kind `instance`.
         kind: String,
-        /// Only rules whose name contains this.
+        /// Only rules whose name matches this regular expression.
         name: String,
     }
 
@@ -215,11 +216,12 @@ fn one_rule(arguments: &Value, rules: &[Stored], sdk: Option<&str>) -> Result<Va
 fn all_rules(arguments: &Value, rules: &[Stored], _: Option<&str>) -> Result<Value, Diagnostic> {
     const KIND: &str = "instance";
     let of_kind = arguments["kind"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case(KIND));
-    let part = arguments["name"].as_str().unwrap_or_default();
+    let pattern = Regex::new(arguments["name"].as_str().unwrap_or_default())
+        .map_err(|error| Diagnostic::error("name", format!("not a regular expression: {error}")))?;
     let summaries = rules.iter().filter_map(|rule| {
         let name = rule.properties["name"].as_str().unwrap_or_default();
         let (id, connector) = (rule.id.parse::<u32>().ok()?, &rule.properties["cloudConnectorId"]);
-        (of_kind && name.contains(part))
+        (of_kind && pattern.is_match(name))
             .then(|| json!({"id": id, "name": name, "kind": KIND, "cloudConnectorId": connector}))
     });
     Ok(json!({"id": "rules", "rules": summaries.collect::<Vec<_>>()}))

@@ -2,6 +2,11 @@
 
 use serde_json::Value;
 
+use crate::diagnostic::excerpt;
+
+/// No property or label has a longer name. Every path below it would repeat it, so it is cut short.
+const LONGEST_KEY: usize = 512;
+
 /// One step of a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -14,7 +19,9 @@ pub enum Step {
 /// The path of `key` in the object at `parent`. The root is the empty path.
 pub fn child(parent: &str, key: &str) -> String {
     let bare = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    if key.is_empty() || !key.chars().all(bare) {
+    if key.len() > LONGEST_KEY {
+        child(parent, &excerpt(key))
+    } else if key.is_empty() || !key.chars().all(bare) {
         format!("{parent}[{}]", Value::from(key))
     } else if parent.is_empty() {
         key.to_owned()

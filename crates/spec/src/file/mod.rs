@@ -1,17 +1,18 @@
 //! Resource files: the `resources:` part of Pulumi YAML, or the same as JSON.
 
+mod characters;
 mod layout;
 mod source;
 mod tree;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use source::{Excerpt, Located};
 
 use self::source::Source;
 use self::tree::{Content, Entry, Node, Problem, Span};
 use crate::check::Purpose;
-use crate::diagnostic::{Anchor, Diagnostic};
+use crate::diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS};
 use crate::lowered::Lowered;
 use crate::path::{self, Step};
 use crate::schema::mentions_secret;
@@ -21,8 +22,6 @@ use crate::stack::Stack;
 pub const MAX_FILE_BYTES: usize = 8 << 20;
 /// The deepest nesting of lists and objects in a file.
 pub const MAX_DEPTH: usize = 32;
-/// The most diagnostics given for one file. Errors go before notes.
-pub const MAX_DIAGNOSTICS: usize = 1_000;
 
 /// A file without errors.
 pub struct ResourceFile {
@@ -48,7 +47,7 @@ impl ResourceFile {
         }
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let tree::Tree { root, secrets, mut problems } = tree::parse(text).map_err(|problem| {
-            let source = Source::new(text, (!mentions_secret(text)).then_some(&[]));
+            let source = Source::new(text, (!mentions_secret(text)).then_some(&HashSet::new()));
             vec![source.locate(problem.0, problem.1)]
         })?;
         let stack = layout::Layout { problems: &mut problems }.stack(&root, default_name);
@@ -80,7 +79,8 @@ impl ResourceFile {
         let mut all: Vec<_> =
             placed.chain(diagnostics.into_iter().map(|each| (each, None))).collect();
         all.sort_by_key(|(diagnostic, _)| !diagnostic.is_error());
-        let left_out = all.split_off(all.len().min(MAX_DIAGNOSTICS)).len();
+        let is_cut = all.len() >= MAX_DIAGNOSTICS;
+        all.truncate(MAX_DIAGNOSTICS);
         let locate = |(diagnostic, span): (Diagnostic, Option<Span>)| match span
             .or_else(|| self.span(&diagnostic))
         {
@@ -89,8 +89,9 @@ impl ResourceFile {
         };
         let mut located: Vec<_> = all.into_iter().map(locate).collect();
         located.sort_by_key(|each| (each.line, each.column));
-        if left_out > 0 {
-            let note = Diagnostic::note("", format!("{left_out} more findings are not shown"));
+        if is_cut {
+            let note =
+                Diagnostic::note("", format!("only {MAX_DIAGNOSTICS} errors and notes are shown"));
             located.push(locate((note, None)));
         }
         located

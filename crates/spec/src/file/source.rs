@@ -1,5 +1,6 @@
 //! Turns bytes of a file into a line, a column and an excerpt that shows no secret.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -42,7 +43,7 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub(super) fn new(text: &str, secrets: Option<&[Span]>) -> Self {
+    pub(super) fn new(text: &str, secrets: Option<&HashSet<Span>>) -> Self {
         let breaks =
             text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
         let secret = secrets.map(|spans| {

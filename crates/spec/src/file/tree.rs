@@ -8,6 +8,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 use serde_json::Value;
 
 use super::MAX_DEPTH;
+use super::characters::Characters;
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::path::Step;
 use crate::schema::is_secret_name;
@@ -85,19 +86,18 @@ impl Node {
 pub(super) struct Tree {
     pub(super) root: Rc<Node>,
     /// The values of properties that are secret.
-    pub(super) secrets: Vec<Span>,
+    pub(super) secrets: HashSet<Span>,
     pub(super) problems: Vec<Problem>,
 }
 
 pub(super) fn parse(text: &str) -> Result<Tree, Box<Problem>> {
-    let starts = text.char_indices().map(|(at, _)| at as u32);
+    let characters = Characters::new(text);
     let mut reader = Reader {
-        parser: Parser::new_from_str(text),
-        length: text.len(),
-        char_starts: if text.is_ascii() { Vec::new() } else { starts.collect() },
+        parser: Parser::new_from_str(&characters.text),
+        characters: &characters,
         anchors: HashMap::new(),
         expanded_bytes: 0,
-        secrets: Vec::new(),
+        secrets: HashSet::new(),
         problems: Vec::new(),
     };
     let root = reader.document()?;
@@ -106,12 +106,10 @@ pub(super) fn parse(text: &str) -> Result<Tree, Box<Problem>> {
 
 struct Reader<'a> {
     parser: Parser<'a, saphyr_parser::StrInput<'a>>,
-    length: usize,
-    /// The parser counts characters. Empty where those are bytes.
-    char_starts: Vec<u32>,
+    characters: &'a Characters<'a>,
     anchors: HashMap<usize, Rc<Node>>,
     expanded_bytes: usize,
-    secrets: Vec<Span>,
+    secrets: HashSet<Span>,
     problems: Vec<Problem>,
 }
 
@@ -119,25 +117,25 @@ fn fatal<T>(message: impl Into<String>, span: Span) -> Result<T, Box<Problem>> {
     Err(Box::new((Diagnostic::error("", message), span)))
 }
 
-impl<'a> Reader<'a> {
-    fn byte(&self, chars: usize) -> usize {
-        if self.char_starts.is_empty() {
-            return chars.min(self.length);
-        }
-        self.char_starts.get(chars).map_or(self.length, |at| *at as usize)
-    }
+fn too_deep<T>(span: Span) -> Result<T, Box<Problem>> {
+    fatal(format!("nesting goes deeper than {MAX_DEPTH} levels"), span)
+}
 
+impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Box<Problem>> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
-                let start = self.byte(span.start.index());
-                Ok((event, start..self.byte(span.end.index()).max(start)))
+                let start = self.characters.byte(span.start.index());
+                Ok((event, start..self.characters.byte(span.end.index()).max(start)))
             }
             Some(Err(error)) => {
-                let at = self.byte(error.marker().index());
-                fatal(format!("this is not valid YAML: {}", error.info()), at..at)
+                let at = self.characters.byte(error.marker().index());
+                match error.info() {
+                    "recursion limit exceeded" => too_deep(at..at),
+                    info => fatal(format!("this is not valid YAML: {info}"), at..at),
+                }
             }
-            None => Ok((Event::StreamEnd, self.length..self.length)),
+            None => Ok((Event::StreamEnd, 0..0)),
         }
     }
 
@@ -163,7 +161,6 @@ impl<'a> Reader<'a> {
     }
 
     fn node(&mut self, event: Event, span: Span, depth: usize) -> Result<Rc<Node>, Box<Problem>> {
-        let too_deep = |span| fatal(format!("nesting goes deeper than {MAX_DEPTH} levels"), span);
         let (node, anchor, tag) = match event {
             Event::Alias(anchor) => {
                 let node = self.alias(anchor, &span)?;
@@ -234,7 +231,7 @@ impl<'a> Reader<'a> {
                 continue;
             };
             if is_secret_name(&name) {
-                self.secrets.push(value.span.clone());
+                self.secrets.insert(value.span.clone());
             }
             if !keys.insert(name.clone()) {
                 refuse(&format!("duplicate key `{}`", excerpt(&name)));

@@ -84,6 +84,10 @@ impl Property {
         Self { replaces: true, ..self }
     }
 
+    pub(crate) fn lowercase(self) -> Self {
+        Self { lowercase: true, ..self }
+    }
+
     pub(crate) fn refers(self) -> Self {
         Self { refers: true, ..self }
     }

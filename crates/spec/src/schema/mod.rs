@@ -116,6 +116,8 @@ pub struct Property {
     pub default: Option<Value>,
     /// The bounds of a number.
     pub range: Option<RangeInclusive<f64>>,
+    /// Whether the canonical form of its text is in lower case.
+    pub(crate) lowercase: bool,
     pub(crate) doc: &'static str,
 }
 
@@ -130,6 +132,7 @@ impl Property {
             refers: false,
             default: None,
             range: None,
+            lowercase: false,
             doc: "",
         }
     }

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::resolve::{Drafted, IdOf, Resolver, made_up_id};
 use crate::check::Purpose;
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::kind::Kind;
@@ -92,19 +93,19 @@ impl Stack {
     /// `id_of` is asked for each resource's id, in dependency order. It sees the resolved
     /// properties, so it can give a new id to a resource that they replace.
     pub fn resolve(&self, mut id_of: impl FnMut(&Resolved) -> Option<String>) -> Resolution {
-        self.resolve_for(Purpose::Run, &mut id_of)
+        let (drafted, diagnostics) = self.draft(Purpose::Run, &mut |resource, _| id_of(resource));
+        Resolution {
+            resources: drafted.into_iter().map(|(resource, _)| resource).collect(),
+            diagnostics,
+        }
     }
 
-    fn resolve_for(
-        &self,
-        purpose: Purpose,
-        id_of: &mut dyn FnMut(&Resolved) -> Option<String>,
-    ) -> Resolution {
+    fn draft(&self, purpose: Purpose, id_of: IdOf) -> (Vec<Drafted>, Vec<Diagnostic>) {
         let mut diagnostics = Vec::new();
         if self.resources.len() > MAX_RESOURCES {
             let message = format!("a stack may have {MAX_RESOURCES} resources at most");
             diagnostics.push(Diagnostic::error("", message));
-            return Resolution { resources: Vec::new(), diagnostics };
+            return (Vec::new(), diagnostics);
         }
         diagnostics.extend(name_error("stack", &self.name));
         let mut names = HashSet::new();
@@ -113,9 +114,12 @@ impl Stack {
             let error = name_error("resource", name).or_else(|| (!names.insert(name)).then(twice));
             diagnostics.extend(error.map(|error| error.in_resource(name)));
         }
-        let resources =
-            resolve::Resolver::new(&self.resources, purpose).run(id_of, &mut diagnostics);
-        Resolution { resources, diagnostics }
+        // Each diagnostic would repeat an overlong name.
+        if self.resources.iter().any(|each| each.name.chars().count() > MAX_NAME_LENGTH) {
+            return (Vec::new(), diagnostics);
+        }
+        let resources = Resolver::new(&self.resources, purpose).run(id_of, &mut diagnostics);
+        (resources, diagnostics)
     }
 
     /// All that can be found without a server: each resource by itself, and all of them together.
@@ -125,17 +129,11 @@ impl Stack {
 
     /// Each valid resource by name, lowered under a made-up id, and what [`Self::check`] finds.
     pub fn lower(&self, purpose: Purpose) -> (Vec<(String, Lowered)>, Vec<Diagnostic>) {
-        let mut count = 0;
-        let Resolution { resources, mut diagnostics } =
-            self.resolve_for(purpose, &mut |resource| {
-                count += 1;
-                Some(resource.kind.id_style.id(MADE_UP_IDS + count))
-            });
-        let lowered: Vec<_> = (resources.into_iter())
-            .filter_map(|Resolved { name, kind, id, properties, .. }| {
-                let lowered = kind.examine(id.as_deref()?.into(), properties, purpose).1.ok()?;
-                Some((name, id?, lowered))
-            })
+        let (drafted, mut diagnostics) =
+            self.draft(purpose, &mut |resource, index| Some(made_up_id(resource.kind, index)));
+        let lowered: Vec<_> = drafted
+            .into_iter()
+            .filter_map(|(resource, lowered)| Some((resource.name, resource.id?, lowered?)))
             .collect();
         let members: Vec<_> =
             lowered.iter().map(|(name, id, lowered)| Member { name, id, lowered }).collect();
@@ -143,9 +141,6 @@ impl Stack {
         (lowered.into_iter().map(|(name, _, lowered)| (name, lowered)).collect(), diagnostics)
     }
 }
-
-/// Far from the small numbers that people type in as ids.
-const MADE_UP_IDS: u64 = 0x7e57_0000;
 
 fn name_error(of: &str, name: &str) -> Option<Diagnostic> {
     let fault = name_fault(name)?;

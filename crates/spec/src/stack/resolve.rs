@@ -8,14 +8,27 @@ use serde_json::Value;
 use super::template::{self, Part, Reference};
 use super::{Declaration, MAX_EXPANDED_BYTES, Resolved, order};
 use crate::check::Purpose;
-use crate::diagnostic::{Anchor, Diagnostic, excerpt};
+use crate::diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS, excerpt};
+use crate::file::MAX_DEPTH;
 use crate::kind::Kind;
+use crate::lowered::Lowered;
 use crate::path::{self, Step};
 use crate::schema::is_secret_name;
 use crate::value::{self, UNKNOWN, is_unknown, masked};
 
 /// Each search for a similar name reads all names, so only the first misses get one.
 const MOST_SUGGESTIONS: usize = 50;
+
+/// Gives a resource its id. It is also told the resource's index among the declarations.
+pub(super) type IdOf<'a> = &'a mut dyn FnMut(&Resolved, usize) -> Option<String>;
+
+/// A resource and, if it is valid and all known, what it lowers to under its made-up id.
+pub(super) type Drafted = (Resolved, Option<Lowered>);
+
+/// Stands in for an id where there is no server. It is far from the small numbers that people type.
+pub(super) fn made_up_id(kind: &Kind, index: usize) -> String {
+    kind.id_style.id(0x7e57_0000 + index as u64)
+}
 
 /// What a resource offers to those that refer to it.
 enum Offer {
@@ -32,7 +45,8 @@ pub(super) struct Resolver<'a> {
     indexes: HashMap<&'a str, usize>,
     offers: Vec<Offer>,
     expanded_bytes: usize,
-    misses: usize,
+    /// References that led nowhere.
+    failures: usize,
     /// About the resource at hand.
     found: Vec<Diagnostic>,
 }
@@ -46,32 +60,33 @@ impl<'a> Resolver<'a> {
             indexes: names.zip(0..).collect(),
             offers: declarations.iter().map(|_| Offer::Pending).collect(),
             expanded_bytes: 0,
-            misses: 0,
+            failures: 0,
             found: Vec::new(),
         }
     }
 
-    pub(super) fn run(
-        mut self,
-        id_of: &mut dyn FnMut(&Resolved) -> Option<String>,
-        diagnostics: &mut Vec<Diagnostic>,
-    ) -> Vec<Resolved> {
+    pub(super) fn run(mut self, id_of: IdOf, diagnostics: &mut Vec<Diagnostic>) -> Vec<Drafted> {
         let needs: Vec<_> = self.declarations.iter().map(|each| self.needs(each)).collect();
         let needed: BTreeSet<_> = needs.iter().flatten().collect();
         let mut resources = Vec::new();
+        let mut errors = 0;
         for index in order::dependencies_first(&needs) {
+            if errors >= MAX_DIAGNOSTICS {
+                break;
+            }
             let declaration = &self.declarations[index];
-            let resolved = self.resource(declaration, &needs[index]);
+            let resolved = self.resource(index, &needs[index]);
             self.offers[index] = Offer::Broken;
-            if let Some(mut resolved) = resolved {
-                resolved.id = id_of(&resolved);
+            if let Some((mut resolved, draft)) = resolved {
+                resolved.id = id_of(&resolved, index);
                 if needed.contains(&index) {
                     let values =
                         resolved.kind.values(resolved.id.as_deref(), &resolved.properties, None);
                     self.offers[index] = Offer::Values(resolved.kind, values);
                 }
-                resources.push(resolved);
+                resources.push((resolved, draft));
             }
+            errors += self.found.iter().filter(|each| each.is_error()).count();
             diagnostics.extend(self.found.drain(..).map(|d| d.in_resource(&declaration.name)));
         }
         resources
@@ -84,22 +99,25 @@ impl<'a> Resolver<'a> {
         needs
     }
 
-    fn resource(&mut self, declared: &Declaration, needs: &BTreeSet<usize>) -> Option<Resolved> {
+    fn resource(&mut self, index: usize, needs: &BTreeSet<usize>) -> Option<Drafted> {
+        let declared = &self.declarations[index];
         let kind = Kind::find(&declared.token).map_err(|error| self.found.push(error)).ok()?;
         let mut properties = self.value(&declared.properties, "", false);
         let can_be_named = properties.is_object() || properties.is_null();
         if kind.is_auto_named() && can_be_named && properties["name"].is_null() {
             properties["name"] = declared.name.as_str().into();
         }
-        let (checked, _) = kind.examine(ResourceId::default(), properties, self.purpose);
+        let (checked, draft) =
+            kind.examine(ResourceId::new(made_up_id(kind, index)), properties, self.purpose);
         self.found.extend(checked.diagnostics);
-        Some(Resolved {
+        let resolved = Resolved {
             name: declared.name.clone(),
             kind,
             id: None,
             properties: checked.properties,
             depends_on: needs.iter().map(|need| self.declarations[*need].name.clone()).collect(),
-        })
+        };
+        Some((resolved, draft.ok()))
     }
 
     fn value(&mut self, value: &Value, path: &str, secret: bool) -> Value {
@@ -159,18 +177,18 @@ impl<'a> Resolver<'a> {
     }
 
     fn follow(&mut self, reference: &Reference, path: &str, secret: bool) -> Option<Value> {
-        if self.expanded_bytes > MAX_EXPANDED_BYTES {
+        if self.expanded_bytes > MAX_EXPANDED_BYTES || self.failures >= MAX_DIAGNOSTICS {
             return None;
         }
         let found = self.look_up(reference, path, secret);
-        let value = found.map_err(|error| self.found.push(error)).ok()??;
-        self.expanded_bytes += value.to_string().len();
+        self.failures += usize::from(found.is_err());
+        let value = found.map_err(|error| self.found.push(error)).ok().flatten();
         if self.expanded_bytes > MAX_EXPANDED_BYTES {
             let message =
                 format!("references expand to more than {} MiB", MAX_EXPANDED_BYTES >> 20);
             self.found.push(reference.error(path, message));
         }
-        Some(value).filter(|value| !is_unknown(value))
+        value.filter(|value| !is_unknown(value))
     }
 
     fn look_up(
@@ -180,8 +198,7 @@ impl<'a> Resolver<'a> {
         secret: bool,
     ) -> Result<Option<Value>, Diagnostic> {
         let Some(&index) = self.indexes.get(reference.resource.as_str()) else {
-            self.misses += 1;
-            let suggest = self.misses <= MOST_SUGGESTIONS && !reference.steps.is_empty();
+            let suggest = self.failures < MOST_SUGGESTIONS && !reference.steps.is_empty();
             let names = self.declarations.iter().map(|each| &each.name).filter(|_| suggest);
             return Err(reference.dangling(path).suggest(&reference.resource, names));
         };
@@ -213,10 +230,23 @@ impl<'a> Resolver<'a> {
             let properties = kind.inputs().properties.iter().chain(kind.output_properties());
             return Err(error.suggest(first, properties.map(|p| &*p.name).chain(["id"])));
         };
+        // The checks below read the whole value, so it counts even if they refuse it.
+        self.expanded_bytes += value.to_string().len();
         let is_secret = |step: &Step| matches!(step, Step::Key(key) if is_secret_name(key));
         if !secret && (reference.steps.iter().any(is_secret) || masked(value) != *value) {
             return Err(error(format!("`{source}` is secret, and this property is shown openly")));
         }
+        if height(value) > MAX_DEPTH {
+            return Err(error(format!("`{source}` is nested deeper than {MAX_DEPTH} levels")));
+        }
         Ok(Some(value.clone()))
+    }
+}
+
+fn height(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
+        Value::Object(entries) => 1 + entries.values().map(height).max().unwrap_or(0),
+        _ => 0,
     }
 }

@@ -3,6 +3,9 @@
 use crate::diagnostic::{Anchor, Diagnostic, excerpt};
 use crate::path::{self, Step};
 
+/// As in `${NAME:-default}`. No property has one in its name.
+const SHELL_OPERATORS: [char; 4] = [':', '=', '?', '+'];
+
 /// A piece of a string.
 pub(super) enum Part<'a> {
     Text(&'a str),
@@ -71,7 +74,9 @@ fn begins_expansion(c: char) -> bool {
 fn reference(source: &str) -> Reference<'_> {
     let inside = &source[2..source.len() - 1];
     match path::parse(inside).as_deref() {
-        Some([Step::Key(resource), steps @ ..]) => {
+        Some([Step::Key(resource), steps @ ..])
+            if inside.contains('"') || !inside.contains(SHELL_OPERATORS) =>
+        {
             Reference { source, resource: resource.clone(), steps: steps.to_vec() }
         }
         _ => Reference { source, resource: inside.to_owned(), steps: Vec::new() },

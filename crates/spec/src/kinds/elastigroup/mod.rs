@@ -20,7 +20,7 @@ properties! {
         /// A label for people.
         description: String => noted("it is a label for people, and is only kept with the resource"),
         /// Where the machines run. `local` makes them processes on the server's host.
-        region: String => required().replaces(),
+        region: String => required().replaces().lowercase(),
 
         /// The least capacity.
         min_size: u32 => default(0).range(0, MAX_CAPACITY),

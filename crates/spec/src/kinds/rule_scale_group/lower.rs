@@ -19,7 +19,7 @@ use crate::schema::{Property, Verdict};
 const MAX_DESTINATIONS: usize = 1_000;
 
 /// The first release of the vendor's SDK in which `identifier` is text and not a number.
-const TEXT_IDENTIFIER_SINCE: (u32, u32) = (0, 11);
+const TEXT_IDENTIFIER_SINCE: [u32; 3] = [0, 11, 5];
 
 impl Resource for RuleScaleGroup {
     const TOKEN: &'static str = "harness:autostopping/ruleScaleGroup:RuleScaleGroup";
@@ -91,8 +91,8 @@ impl Definition for RuleScaleGroup {
 
 fn identifier(id: &str, sdk_version: Option<&str>) -> Value {
     let release = sdk_version.and_then(|version| {
-        let mut numbers = version.trim_start_matches('v').split('.').map(str::parse);
-        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+        let mut numbers = version.trim_start_matches('v').split(['.', '-', '+']).map(str::parse);
+        Some([numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?])
     });
     match id.parse::<u32>() {
         Ok(number) if release.is_some_and(|release| release < TEXT_IDENTIFIER_SINCE) => {

@@ -1,0 +1,145 @@
+//! No property is ignored: each that is called honoured changes the model, and each other one says so.
+
+use lowtide_spec::schema::{Property, Support, Type};
+use lowtide_spec::{Kind, Status, compat};
+use serde_json::{Value, json};
+
+use crate::samples::full;
+
+/// These have one accepted value so far, so their effect is that every other is refused.
+const SELECTORS: [&str; 8] = [
+    "region",
+    "updatePolicy.rollConfig.strategy.action",
+    "updatePolicy.rollConfig.strategy.onFailure.actionType",
+    "cloudConnectorId",
+    "https[].proxyId",
+    "https[].routings[].sourceProtocol",
+    "https[].routings[].targetProtocol",
+    "https[].routings[].action",
+];
+
+const TEXTS: [&str; 8] = [
+    "small",
+    "large",
+    "local-a",
+    "local-c",
+    "/other",
+    "Asia/Tokyo",
+    "127.0.0.9",
+    "Sun:01:00-Sun:02:00",
+];
+
+fn candidates(ty: &Type) -> Vec<Value> {
+    match ty {
+        Type::String | Type::Map => TEXTS.map(Value::from).into(),
+        Type::Choice(words) => words.iter().map(|word| json!(word)).collect(),
+        Type::Integer | Type::Number => [2, 3, 4, 7, 201].map(Value::from).into(),
+        Type::Boolean => vec![true.into(), false.into()],
+        Type::List(element) => {
+            candidates(element).into_iter().map(|each| json!([each, each])).collect()
+        }
+        Type::Object(_) => Vec::new(),
+    }
+}
+
+/// Sets a path such as `a.b[].c`, in the first element of each list.
+fn set(properties: &mut Value, path: &str, value: Value) {
+    let place = path.trim_end_matches("[]").split('.').fold(properties, |place, name| {
+        let Some(name) = name.strip_suffix("[]") else { return &mut place[name] };
+        if place[name].is_null() {
+            place[name] = json!([{}]);
+        }
+        &mut place[name][0]
+    });
+    *place = value;
+}
+
+fn leaves(kind: &Kind) -> impl Iterator<Item = (String, &Property)> {
+    kind.inputs().walk().into_iter().filter(|(_, property)| property.ty.object().is_none())
+}
+
+#[test]
+fn each_honoured_property_changes_the_model() {
+    for kind in Kind::all() {
+        for (path, property) in leaves(kind).filter(|(_, each)| each.support == Support::Honoured) {
+            // A HealthCheck's name is only what the server lists it under.
+            if (kind.name(), path.as_str()) == ("HealthCheck", "name") {
+                continue;
+            }
+            let mut base = full(kind);
+            match path.as_str() {
+                "check.endPoint" => base["check"]["endpoint"] = Value::Null,
+                "check.timeOut" => base["check"]["timeout"] = Value::Null,
+                "instanceTypesSpots[]" => base["instanceTypesPreferredSpots"] = Value::Null,
+                "availabilityZones[]" => base["preferredAvailabilityZones"] = Value::Null,
+                _ => {}
+            }
+            let before = kind.lower("1", &base).unwrap();
+            let mut outcomes = candidates(&property.ty).into_iter().filter_map(|value| {
+                let mut changed = base.clone();
+                set(&mut changed, &path, value);
+                (changed != base).then(|| kind.lower("1", &changed))
+            });
+            if SELECTORS.contains(&path.as_str()) {
+                assert!(outcomes.all(|outcome| outcome.is_err()), "{kind:?} {path} takes more");
+            } else {
+                let has_effect = outcomes.any(|outcome| outcome.is_ok_and(|after| after != before));
+                assert!(has_effect, "{kind:?} {path} has no effect");
+            }
+        }
+    }
+}
+
+#[test]
+fn each_other_property_is_noted_or_refused_by_its_path() {
+    for kind in Kind::all() {
+        for (path, property) in leaves(kind) {
+            let (reason, is_error) = match property.support {
+                Support::Honoured => continue,
+                Support::Noted(reason) => (reason, false),
+                Support::Refused(reason) => (reason, true),
+            };
+            let mut properties = full(kind);
+            set(&mut properties, &path, candidates(&property.ty).swap_remove(0));
+            let found = kind.check(&properties).diagnostics;
+            let [only] = found.as_slice() else { panic!("{path}: {found:?}") };
+            assert!(path.replace("[]", "[0]").starts_with(&only.path), "{path}: {only}");
+            assert!(only.message.ends_with(reason), "{path}: {only}");
+            assert_eq!(only.is_error(), is_error, "{path}");
+            if !is_error {
+                assert_eq!(kind.lower("1", &properties), kind.lower("1", &full(kind)), "{path}");
+            }
+        }
+    }
+}
+
+#[test]
+fn compat_tells_what_checking_does() {
+    let rows = compat();
+    let status = |token: &str, path: &str| {
+        rows.iter().find(|row| row.short_token() == token && row.path == path).map(|row| row.status)
+    };
+    assert_eq!(status("spotinst:aws:Elastigroup", "instanceTypesSpots[]"), Some(Status::Honoured));
+    assert_eq!(status("spotinst:aws:Elastigroup", "tags[].key"), Some(Status::Noted));
+    assert_eq!(status("spotinst:aws:Elastigroup", "signals[].name"), Some(Status::Refused));
+    assert_eq!(status("spotinst:multai:Balancer", "name"), Some(Status::Refused));
+    assert_eq!(status("pulumi:providers:spotinst", "token"), Some(Status::Honoured));
+    assert_eq!(status("spotinst:aws:Elastigroup", "tags[]"), None);
+    assert!(rows.iter().all(|row| !row.reason.is_empty()));
+}
+
+/// A misspelt field or verdict would leave the vendor's property without either.
+#[test]
+fn the_vendors_kinds_have_the_vendors_properties_each_with_a_considered_verdict() {
+    let rows = compat();
+    for kind in Kind::all().iter().filter(|kind| kind.package() != "lowtide") {
+        for (path, _) in leaves(kind) {
+            let row = rows.iter().find(|row| row.token == kind.token && row.path == path);
+            let row = row.unwrap_or_else(|| panic!("the vendor's {kind:?} has no {path}"));
+            assert!(
+                !row.reason.contains("this setting"),
+                "{kind:?} {path} has no reason of its own"
+            );
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Tests of checking, lowering, comparing and describing resources.
+
+mod check;
+mod diff;
+mod effects;
+mod files;
+mod functions;
+mod limits;
+mod lowering;
+mod references;
+mod samples;
+mod schemas;
+mod seeded;
+mod together;

@@ -1,0 +1,148 @@
+//! Resources and helpers that the tests share.
+
+use lowtide_spec::{Diagnostic, Kind, Located, Lowered, Purpose, ResourceFile};
+use serde_json::{Value, json};
+
+pub const FLEET: &str = "spotinst:aws:Elastigroup";
+pub const CHECK: &str = "spotinst:HealthCheck";
+pub const SUSPENSION: &str = "spotinst:aws:Suspension";
+pub const RULE: &str = "harness:autostopping:RuleScaleGroup";
+pub const OPTIONS: &str = "lowtide:Options";
+
+pub fn kind(token: &str) -> &'static Kind {
+    Kind::find(token).unwrap()
+}
+
+/// Properties that set everything that the kind honours, except for older names and alternatives.
+pub fn full(kind: &Kind) -> Value {
+    match kind.short_token().as_str() {
+        FLEET => full_fleet(),
+        CHECK => json!({
+            "name": "ready", "resourceId": "sig-1",
+            "check": {"protocol": "http", "port": 8000, "endpoint": "/ready", "interval": 7,
+                "timeout": 3, "healthy": 2, "unhealthy": 4},
+        }),
+        SUSPENSION => json!({"groupId": "sig-1", "suspensions": [{"name": "AUTO_HEALING"}]}),
+        RULE => json!({
+            "name": "nights", "cloudConnectorId": "local", "idleTimeMins": 0.5, "dryRun": true,
+            "customDomains": ["app.example.com"],
+            "scaleGroup": {"id": "sig-1", "desired": 3, "min": 1, "max": 5, "onDemand": 2},
+            "https": [{
+                "proxyId": "builtin",
+                "routings": [{"sourceProtocol": "http", "sourcePort": 8080, "targetProtocol": "http",
+                    "targetPort": 8000, "path": "/api", "action": "forward"}],
+                "healths": [{"protocol": "http", "port": 8001, "path": "/up", "timeout": 2,
+                    "statusCodeFrom": 200, "statusCodeTo": 204}],
+            }],
+        }),
+        OPTIONS => json!({
+            "resourceId": "17", "timeZone": "Europe/Berlin", "ignoredPaths": ["/healthz"],
+            "ignoredUserAgents": ["Pingdom"], "ignoredNetworks": ["10.0.0.0/8"],
+            "wakeDeadlineSecs": 20, "listenAddress": "127.0.0.2",
+        }),
+        other => panic!("{other} needs a sample"),
+    }
+}
+
+fn full_fleet() -> Value {
+    let update_policy = json!({"shouldRoll": true, "rollConfig": {
+        "batchSizePercentage": 25, "gracePeriod": 40, "healthCheckType": "HCS",
+        "waitForRollPercentage": 50, "waitForRollTimeout": 90,
+        "strategy": {"action": "REPLACE_SERVER", "batchMinHealthyPercentage": 75,
+            "shouldDrainInstances": false,
+            "onFailure": {"actionType": "DETACH_NEW", "shouldHandleAllBatches": true}},
+    }});
+    json!({
+        "name": "web", "region": "local", "minSize": 1, "maxSize": 9, "desiredCapacity": 4,
+        "capacityUnit": "weight", "instanceTypesWeights": [{"instanceType": "small", "weight": 2}],
+        "instanceTypesSpots": ["small", "medium"], "instanceTypesPreferredSpots": ["medium"],
+        "instanceTypesOndemand": "small", "onDemandTypes": ["large"],
+        "availabilityZones": ["local-a", "local-b"], "preferredAvailabilityZones": ["local-b"],
+        "orientation": "costOriented", "spotPercentage": 60, "fallbackToOndemand": false,
+        "revertToSpot": {"performAt": "timeWindow", "timeWindows": ["Sat:01:00-Sat:05:00"]},
+        "maxReplacementsPercentage": 15, "drainingTimeout": 11,
+        "scalingStrategies": [{"terminationPolicy": "newestInstance"}],
+        "healthCheckType": "HCS", "healthCheckGracePeriod": 30, "autoHealing": true,
+        "healthCheckUnhealthyDurationBeforeReplacement": 12, "userData": "exec serve --key=hunter2",
+        "updatePolicy": update_policy, "waitForCapacity": 2, "waitForCapacityTimeout": 60,
+    })
+}
+
+/// `base` with the top-level properties of `extra`.
+pub fn with(mut base: Value, extra: Value) -> Value {
+    base.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    base
+}
+
+pub fn local(extra: Value) -> Value {
+    with(json!({"region": "local"}), extra)
+}
+
+pub fn lower(token: &str, properties: &Value) -> Lowered {
+    kind(token).lower("1", properties).unwrap()
+}
+
+fn describe(diagnostic: &Diagnostic) -> String {
+    format!("{}{diagnostic}", if diagnostic.is_error() { "" } else { "note " })
+}
+
+/// Compares lines, whatever their indentation.
+#[track_caller]
+pub fn assert_lines(actual: impl IntoIterator<Item = String>, expected: &str) {
+    let actual = Vec::from_iter(actual).join("\n");
+    let expected: Vec<_> =
+        expected.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    assert!(actual == expected.join("\n"), "the lines are:\n{actual}\n");
+}
+
+#[track_caller]
+pub fn assert_diagnostics(found: &[Diagnostic], expected: &str) {
+    assert_lines(found.iter().map(describe), expected);
+}
+
+pub fn read(text: &str) -> Result<ResourceFile, Vec<Located>> {
+    ResourceFile::read(text, "test", Purpose::Run)
+}
+
+pub fn findings(text: &str) -> Vec<Located> {
+    read(text).map_or_else(|found| found, |file| file.notes)
+}
+
+#[track_caller]
+pub fn assert_located(found: &[Located], expected: &str) {
+    let line =
+        |each: &Located| format!("{}:{} {}", each.line, each.column, describe(&each.diagnostic));
+    assert_lines(found.iter().map(line), expected);
+}
+
+/// Checks a file's text against its expected diagnostics, each with its line and column.
+#[track_caller]
+pub fn assert_file(text: &str, expected: &str) {
+    assert_located(&findings(text), expected);
+}
+
+pub const WEB: &str = r#"name: web
+runtime: yaml
+resources:
+  sleep:
+    type: harness:autostopping:RuleScaleGroup
+    properties:
+      cloudConnectorId: local
+      idleTimeMins: 0.05
+      scaleGroup:
+        id: ${web.id}
+        desired: ${web.desiredCapacity}
+      https:
+        - proxyId: builtin
+          routings:
+            - {sourcePort: 8080, targetPort: 8000}
+  web:
+    type: spotinst:aws:Elastigroup
+    properties:
+      region: local
+      desiredCapacity: 3
+      instanceTypesSpots: [small, medium]
+      userData: |
+        #!/bin/sh
+        exec serve "$LOWTIDE_MACHINE_IP" "$${PORT}"
+"#;
