@@ -1,15 +1,27 @@
 //! Generators, rigs and benchmarks.
 
+mod bench_validate;
+mod generate;
+mod surface;
+
 use clap::Parser;
 
 /// Each variant holds the `Args` of one module, whose `run` carries it out.
 #[derive(Parser)]
 #[command(name = "cargo xtask", about = "Generators, rigs and benchmarks")]
-enum Task {}
+enum Task {
+    /// Write docs/kinds.md and the files in schemas/
+    Generate(generate::Args),
+    /// Hold the table of kinds against a listing of the vendors' SDKs and their examples
+    Surface(surface::Args),
+    /// Time the checking of resource files
+    BenchValidate(bench_validate::Args),
+}
 
 fn main() -> anyhow::Result<()> {
-    match Task::try_parse() {
-        Ok(task) => match task {},
-        Err(error) => error.exit(),
+    match Task::parse() {
+        Task::Generate(args) => args.run(),
+        Task::Surface(args) => args.run(),
+        Task::BenchValidate(args) => args.run(),
     }
 }

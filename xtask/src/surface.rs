@@ -1,0 +1,122 @@
+//! Holds the table of kinds against an independent listing of the vendors' SDKs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, ensure};
+use lowtide_spec::schema::Type;
+use lowtide_spec::{Diagnostic, Kind, compat};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder with properties.tsv (token, path, type, secret, replaces), and resources as
+    /// {"type", "properties"} files in examples/ and examples-invalid/
+    folder: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    token: String,
+    path: String,
+    r#type: String,
+    secret: String,
+    replaces: String,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        let table = self.folder.join("properties.tsv");
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(b'\t')
+            .from_path(&table)
+            .with_context(|| format!("cannot read {}", table.display()))?;
+        let rows: Vec<Row> = reader.deserialize().collect::<Result<_, _>>()?;
+        let mut faults = coverage(&rows);
+        faults.extend(rows.iter().filter_map(disagreement));
+        faults.extend(examples(&self.folder)?);
+        faults.iter().for_each(|fault| eprintln!("{fault}"));
+        ensure!(faults.is_empty(), "faults: {}", faults.len());
+        Ok(())
+    }
+}
+
+fn coverage(rows: &[Row]) -> Vec<String> {
+    let listed: BTreeSet<_> =
+        rows.iter().map(|row| format!("{} {}", row.token, row.path)).collect();
+    let ours: Vec<_> = compat().iter().map(|row| format!("{} {}", row.token, row.path)).collect();
+    let distinct = BTreeSet::from_iter(ours.clone());
+    println!("{} properties are listed, and compat has {}", listed.len(), ours.len());
+    let missing = listed.difference(&distinct).map(|row| format!("compat lacks {row}"));
+    let extra = distinct.difference(&listed).map(|row| format!("compat invents {row}"));
+    let twice = (distinct.len() < ours.len()).then(|| "compat has a row twice".to_owned());
+    missing.chain(extra).chain(twice).collect()
+}
+
+/// A built property may be more lenient in its type, more secret and more often replaced, never less.
+fn disagreement(row: &Row) -> Option<String> {
+    let properties = Kind::find(&row.token).ok()?.inputs().walk();
+    let (_, ours) = properties.into_iter().find(|(path, _)| *path == row.path)?;
+    let agrees = accepts(&ours.ty, &row.r#type)
+        && (row.secret == "no" || ours.is_secret())
+        && (row.replaces == "no" || ours.replaces);
+    (!agrees).then(|| format!("{} {} differs in its type or flags", row.token, row.path))
+}
+
+fn accepts(ours: &Type, theirs: &str) -> bool {
+    match (ours, theirs.trim_end_matches('>').split_once('<').unwrap_or((theirs, ""))) {
+        (Type::List(ours), ("list", element)) => accepts(ours, element),
+        (Type::String | Type::Choice(_), ("string", _))
+        | (Type::Integer, ("integer", _))
+        | (Type::Number, ("integer" | "number", _))
+        | (Type::Boolean, ("boolean", _))
+        | (Type::Map, ("map", _)) => true,
+        _ => false,
+    }
+}
+
+/// A well-formed example may be refused only for what lowtide lacks, and a malformed one must be refused.
+fn examples(folder: &Path) -> anyhow::Result<Vec<String>> {
+    let mut faults = Vec::new();
+    let mut outcomes = BTreeMap::<String, usize>::new();
+    for (name, errors) in errors_by_file(&folder.join("examples"))? {
+        if errors.is_empty() {
+            *outcomes.entry("accepted".into()).or_default() += 1;
+        }
+        for error in errors {
+            match error.message.split_once("not supported: ") {
+                Some((_, reason)) => *outcomes.entry(reason.into()).or_default() += 1,
+                None => faults.push(format!("{name}: {error}")),
+            }
+        }
+    }
+    outcomes.iter().for_each(|(outcome, count)| println!("{count:4} {outcome}"));
+    let malformed = errors_by_file(&folder.join("examples-invalid"))?.into_iter();
+    faults.extend(
+        malformed
+            .filter(|(_, errors)| errors.is_empty())
+            .map(|(name, _)| format!("{name} is accepted")),
+    );
+    Ok(faults)
+}
+
+fn errors_by_file(folder: &Path) -> anyhow::Result<BTreeMap<String, Vec<Diagnostic>>> {
+    let mut found = BTreeMap::new();
+    for entry in
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
+    {
+        let path = entry?.path();
+        let name = path.display().to_string();
+        let example: Value = serde_json::from_slice(&fs::read(&path)?).context(name.clone())?;
+        let errors = match Kind::find(example["type"].as_str().unwrap_or_default()) {
+            Ok(kind) => kind.lower("1", &example["properties"]).err().unwrap_or_default(),
+            Err(refusal) => vec![refusal],
+        };
+        found.insert(name, errors);
+    }
+    Ok(found)
+}
