@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr, sync::Arc};
 
 use smol_str::SmolStr;
 
-use crate::{AnyOf, Labels, Resources, Selector, Toleration};
+use crate::{AnyOf, Host, Labels, Resources, Selector, Toleration};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
@@ -44,6 +44,24 @@ pub struct NodeFilter {
     /// For each volume, the nodes that can reach it.
     pub volumes: Vec<AnyOf>,
     pub tolerations: Vec<Toleration>,
+}
+
+impl NodeFilter {
+    pub fn accepts(&self, host: &Host) -> bool {
+        self.selects(host)
+            && self.tolerates(host)
+            && self.volumes.iter().all(|reach| reach.matches(&host.labels))
+    }
+
+    /// Whether the selector and the node affinity match.
+    pub fn selects(&self, host: &Host) -> bool {
+        self.selector.matches(&host.labels)
+            && self.affinity.as_ref().is_none_or(|terms| terms.matches(&host.labels))
+    }
+
+    pub fn tolerates(&self, host: &Host) -> bool {
+        !host.taints.iter().any(|taint| taint.repels(&self.tolerations))
+    }
 }
 
 /// What becomes of a pod when its node is to go.

@@ -8,4 +8,5 @@ mod backoff;
 pub mod cost;
 pub mod fleet;
 pub mod market;
+pub mod pack;
 pub mod sleep;
