@@ -29,13 +29,17 @@ CREATE TABLE retired (
     id TEXT PRIMARY KEY
 );
 
+-- An event names its resource in full, since it may outlive it.
 CREATE TABLE events (
     seq BIGINT PRIMARY KEY,
     resource TEXT NOT NULL,
+    stack TEXT,
+    name TEXT NOT NULL,
     event TEXT NOT NULL
 );
 
 CREATE INDEX events_by_resource ON events (resource, seq);
+CREATE INDEX events_by_stack ON events (stack, seq);
 
 CREATE TABLE tokens (
     hash TEXT PRIMARY KEY,

@@ -5,12 +5,15 @@ use serde::Serialize;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
-    Error, Result, Store, StoredResource,
+    Error, KEPT_EVENTS, Result, Store, StoredResource, Subject,
     seal::{document_row, memory_row},
 };
 
 /// Fewer rows mean more round trips; more make SQLite slow at matching parameter names.
 const ROWS_PER_STATEMENT: usize = 32;
+
+/// Old events are deleted once for this many new ones.
+const PRUNE_EVERY: i64 = 1000;
 
 /// The right to write. Taking a new one voids all earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +27,7 @@ pub struct Batch {
     resources: Vec<[Cell; 9]>,
     memories: Vec<[Cell; 2]>,
     retired: Vec<[Cell; 1]>,
-    events: Vec<(ResourceId, Event)>,
+    events: Vec<(Subject, Event)>,
 }
 
 #[derive(Clone)]
@@ -79,8 +82,8 @@ impl Batch {
         self.retired.push([Cell::text(id.as_str())]);
     }
 
-    pub fn event(&mut self, resource: &ResourceId, event: Event) {
-        self.events.push((resource.clone(), event));
+    pub fn event(&mut self, subject: Subject, event: Event) {
+        self.events.push((subject, event));
     }
 }
 
@@ -104,10 +107,17 @@ impl Store {
         let last_event = fence.bind(added).bind(lease.epoch).fetch_optional(&mut *transaction);
         let last_event: i64 = last_event.await?.ok_or(Error::Fenced)?;
 
-        let events = (last_event - added + 1..).zip(batch.events).map(|(seq, (id, event))| {
+        let events = (last_event - added + 1..).zip(batch.events).map(|(seq, (subject, event))| {
+            let Subject { id, stack, name } = subject;
             let json = serde_json::to_string(&event)
                 .map_err(|_| Error::Unwritable(format!("event of {id}")))?;
-            Ok([Cell::Number(seq), Cell::text(id.as_str()), Cell::text(json)])
+            Ok([
+                Cell::Number(seq),
+                Cell::text(id.as_str()),
+                Cell::Text(stack),
+                Cell::text(name),
+                Cell::text(json),
+            ])
         });
         let events = events.collect::<Result<Vec<_>>>()?;
 
@@ -117,6 +127,10 @@ impl Store {
             self.write(&mut transaction, sql, batch.retired.clone()).await?;
         }
         self.write(&mut transaction, ADD_EVENTS, events).await?;
+        if last_event / PRUNE_EVERY != (last_event - added) / PRUNE_EVERY {
+            let prune = sqlx::query("DELETE FROM events WHERE seq <= $1");
+            prune.bind(last_event - KEPT_EVENTS).execute(&mut *transaction).await?;
+        }
         transaction.commit().await?;
         Ok(last_event.unsigned_abs())
     }
@@ -170,4 +184,4 @@ const RETIRE: [&str; 3] = [
     "INSERT INTO retired (id) VALUES ROWS ON CONFLICT (id) DO NOTHING",
 ];
 
-const ADD_EVENTS: &str = "INSERT INTO events (seq, resource, event) VALUES ROWS";
+const ADD_EVENTS: &str = "INSERT INTO events (seq, resource, stack, name, event) VALUES ROWS";

@@ -5,16 +5,28 @@ use sqlx::AssertSqlSafe;
 
 use crate::{Error, Result, Store};
 
+/// Older events are deleted as new ones come.
+pub const KEPT_EVENTS: i64 = 100_000;
+
+/// The resource that an event is about.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subject {
+    pub id: ResourceId,
+    pub stack: Option<String>,
+    pub name: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredEvent {
     pub seq: u64,
-    pub resource: ResourceId,
+    pub subject: Subject,
     pub event: Event,
 }
 
 #[derive(Clone, Debug)]
 pub struct EventFilter {
     pub resource: Option<ResourceId>,
+    pub stack: Option<String>,
     /// Read on from this sequence number. Without it, the newest events are read.
     pub after: Option<u64>,
     pub limit: u32,
@@ -23,25 +35,29 @@ pub struct EventFilter {
 impl Store {
     /// Oldest first.
     pub async fn events(&self, filter: &EventFilter) -> Result<Vec<StoredEvent>> {
-        let of_resource = if filter.resource.is_some() { "AND resource = $3" } else { "" };
+        let resource = filter.resource.as_ref().map(|id| ("resource", id.as_str()));
+        let stack = filter.stack.as_deref().map(|stack| ("stack", stack));
+        let matches = || resource.into_iter().chain(stack);
+        let conditions: String =
+            matches().zip(3..).map(|((column, _), n)| format!("AND {column} = ${n} ")).collect();
         let order = if filter.after.is_some() { "ASC" } else { "DESC" };
-        let mut query = sqlx::query_as::<_, (i64, String, String)>(AssertSqlSafe(format!(
-            "SELECT seq, resource, event FROM events WHERE seq > $1 {of_resource} ORDER BY seq {order} LIMIT $2"
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT seq, resource, stack, name, event FROM events
+             WHERE seq > $1 {conditions} ORDER BY seq {order} LIMIT $2"
         )))
         .bind(i64::try_from(filter.after.unwrap_or(0)).unwrap_or(i64::MAX))
         .bind(i64::from(filter.limit));
-        if let Some(resource) = &filter.resource {
-            query = query.bind(resource.as_str());
-        }
-        let mut rows = query.fetch_all(&self.pool).await?;
+        let query = matches().fold(query, |query, (_, value)| query.bind(value));
+
+        let mut rows: Vec<(i64, String, Option<String>, String, String)> =
+            query.fetch_all(&self.pool).await?;
         rows.sort_by_key(|(seq, ..)| *seq);
         rows.into_iter()
-            .map(|(seq, resource, json)| {
-                let event = serde_json::from_str(&json).map_err(Error::unreadable("event"))?;
+            .map(|(seq, id, stack, name, json)| {
                 Ok(StoredEvent {
                     seq: seq.unsigned_abs(),
-                    resource: ResourceId::new(resource),
-                    event,
+                    subject: Subject { id: ResourceId::new(id), stack, name },
+                    event: serde_json::from_str(&json).map_err(Error::unreadable("event"))?,
                 })
             })
             .collect()
@@ -51,14 +67,5 @@ impl Store {
     pub async fn last_event(&self) -> Result<u64> {
         let query = sqlx::query_scalar::<_, i64>("SELECT last_event FROM installation");
         Ok(query.fetch_one(&self.pool).await?.unsigned_abs())
-    }
-
-    /// Keeps the newest `keep` events.
-    pub async fn prune_events(&self, keep: u32) -> Result<()> {
-        sqlx::query("DELETE FROM events WHERE seq <= (SELECT last_event FROM installation) - $1")
-            .bind(i64::from(keep))
-            .execute(&self.pool)
-            .await?;
-        Ok(())
     }
 }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use batch::{Batch, Lease};
 pub use error::{Error, Result};
-pub use events::{EventFilter, StoredEvent};
+pub use events::{EventFilter, KEPT_EVENTS, StoredEvent, Subject};
 pub use folder::write_private;
 use lowtide_model::InstallationId;
 pub use resources::StoredResource;

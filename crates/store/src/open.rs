@@ -34,8 +34,9 @@ impl Store {
                 (InstallationId::new(id), key)
             }
             None => {
-                let key = folder.key_or_new()?;
-                (found_installation(&pool, &key).await?, key)
+                let (installation, key) = (new_installation()?, folder.key_or_new()?);
+                found(&pool, &installation, &key).await?;
+                (installation, key)
             }
         };
         Ok(Self { pool, key: Arc::new(key), installation, _lock: Some(Arc::new(folder.lock)) })
@@ -43,9 +44,14 @@ impl Store {
 
     /// A new installation that lasts as long as this handle and its clones.
     pub async fn in_memory() -> Result<Self> {
+        Self::in_memory_as(new_installation()?).await
+    }
+
+    /// With a chosen id, for runs that must repeat exactly.
+    pub async fn in_memory_as(installation: InstallationId) -> Result<Self> {
         let pool = connect("sqlite::memory:", 1).await?;
         let key = Key::new(random()?);
-        let installation = found_installation(&pool, &key).await?;
+        found(&pool, &installation, &key).await?;
         Ok(Self { pool, key: Arc::new(key), installation, _lock: None })
     }
 }
@@ -78,14 +84,17 @@ fn migrator() -> Migrator {
     Migrator::with_migrations(migrations.collect())
 }
 
-async fn found_installation(pool: &AnyPool, key: &Key) -> Result<InstallationId> {
-    let id = hex::encode(random::<8>()?);
+fn new_installation() -> Result<InstallationId> {
+    Ok(InstallationId::new(hex::encode(random::<8>()?)))
+}
+
+async fn found(pool: &AnyPool, installation: &InstallationId, key: &Key) -> Result<()> {
     sqlx::query(
         "INSERT INTO installation (singleton, id, key_id, epoch, last_event) VALUES (1, $1, $2, 0, 0)",
     )
-    .bind(&id)
+    .bind(installation.as_str())
     .bind(key.id())
     .execute(pool)
     .await?;
-    Ok(InstallationId::new(id))
+    Ok(())
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use sqlx::Row;
 
 use crate::{
-    Result, Store,
+    Result, Store, Subject,
     seal::{document_row, memory_row},
 };
 
@@ -28,6 +28,12 @@ pub struct StoredResource {
     pub created_at: Time,
     pub updated_at: Time,
     pub document: serde_json::Value,
+}
+
+impl StoredResource {
+    pub fn subject(&self) -> Subject {
+        Subject { id: self.id.clone(), stack: self.stack.clone(), name: self.name.clone() }
+    }
 }
 
 impl Store {

@@ -1,10 +1,12 @@
 //! Health checks.
 
+mod checkups;
 mod network;
 
 use std::net::IpAddr;
 
 use async_trait::async_trait;
+pub(crate) use checkups::{Checkup, Checkups};
 use lowtide_model::Probe;
 pub use network::NetworkProber;
 

@@ -33,6 +33,8 @@ pub struct Roll {
     pub after_halt: Option<String>,
     pub started_at: Time,
     pub batches_passed: u32,
+    /// In place of the fleet's own, for this roll.
+    pub(super) batch_percent: Option<u8>,
     pub(super) batch: Option<Batch>,
 }
 
@@ -82,6 +84,13 @@ impl Memory {
         self.revisions.activate(self.revisions.declared.clone().unwrap_or_default());
         self.revisions.request_roll(false, now);
         Ok(())
+    }
+
+    /// Gives the present roll a batch size of its own.
+    pub fn set_roll_batch(&mut self, percent: Option<u8>) {
+        if let Some(roll) = &mut self.revisions.roll {
+            roll.batch_percent = percent;
+        }
     }
 
     /// Asks for the fleet to go back to the settings that it had before its last change or roll.
@@ -177,6 +186,7 @@ impl Revisions {
             after_halt: None,
             started_at: now,
             batches_passed: 0,
+            batch_percent: None,
             batch: None,
         });
     }

@@ -88,7 +88,8 @@ impl Pass<'_> {
         {
             self.retire_leavers();
         }
-        let size = self.share_of_target(self.input.fleet.roll.batch_percent);
+        let percent = self.memory.roll().and_then(|roll| roll.batch_percent);
+        let size = self.share_of_target(percent.unwrap_or(self.input.fleet.roll.batch_percent));
         let lingering =
             self.memory.members.iter().filter(|m| m.leaving == Some(Leaving::Superseded));
         if self.outdated().next().is_none() {

@@ -36,7 +36,7 @@ const SECRET_NAMES: [&str; 17] = [
 ];
 
 /// Whether a property of this name is secret. Misspelt case and separators do not expose it.
-pub(crate) fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAMES.iter().any(|secret| folded(secret).eq(folded(name)))
 }
 

@@ -8,7 +8,8 @@ use lowtide_store::{Batch, EventFilter, Store, StoredResource};
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
-const EVERYTHING: EventFilter = EventFilter { resource: None, after: Some(0), limit: 10_000 };
+const EVERYTHING: EventFilter =
+    EventFilter { resource: None, stack: None, after: Some(0), limit: 10_000 };
 
 fn resource(id: &str) -> StoredResource {
     StoredResource {
@@ -34,7 +35,7 @@ async fn put(store: &Store, id: &str) {
     let mut batch = Batch::default();
     batch.put(&resource(id)).unwrap();
     batch.remember(&id.into(), &json!({"userData": "password-in-memory"})).unwrap();
-    batch.event(&id.into(), event("created"));
+    batch.event(resource(id).subject(), event("created"));
     store.commit(store.take_lease().await.unwrap(), batch).await.unwrap();
 }
 

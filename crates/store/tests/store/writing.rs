@@ -1,5 +1,7 @@
 use lowtide_model::Time;
-use lowtide_store::{Batch, Error, EventFilter, Store, StoredResource, generate_token};
+use lowtide_store::{
+    Batch, Error, EventFilter, KEPT_EVENTS, Store, StoredResource, generate_token,
+};
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -14,7 +16,7 @@ async fn many_rows_are_written_replaced_and_retired_together() {
     for resource in &all {
         batch.put(resource).unwrap();
         batch.remember(&resource.id, &1).unwrap();
-        batch.event(&resource.id, event("created"));
+        batch.event(resource.subject(), event("created"));
     }
     assert_eq!(store.commit(lease, batch).await.unwrap(), 500);
     assert!(store.resources().await.unwrap() == all);
@@ -49,7 +51,7 @@ async fn a_batch_that_fails_at_its_end_leaves_no_trace() {
     run_sql(folder.path(), full).await;
     let mut batch = Batch::default();
     batch.put(&resource("sig-1")).unwrap();
-    batch.event(&"sig-1".into(), event("created"));
+    batch.event(resource("sig-1").subject(), event("created"));
     let outcome = store.commit(store.take_lease().await.unwrap(), batch).await;
     assert!(matches!(outcome, Err(Error::Database(_))));
     assert!(store.resources().await.unwrap().is_empty());
@@ -58,12 +60,13 @@ async fn a_batch_that_fails_at_its_end_leaves_no_trace() {
 
 #[tokio::test]
 async fn events_are_followed_filtered_and_pruned() {
-    let store = Store::in_memory().await.unwrap();
+    let folder = tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
     for id in ["a", "b", "a", "b", "a"] {
         put(&store, id).await;
     }
     let seqs = async |resource: Option<&str>, after, limit| {
-        let filter = EventFilter { resource: resource.map(Into::into), after, limit };
+        let filter = EventFilter { resource: resource.map(Into::into), stack: None, after, limit };
         store.events(&filter).await.unwrap().iter().map(|event| event.seq).collect::<Vec<_>>()
     };
     assert_eq!(seqs(None, Some(1), 2).await, [2, 3]);
@@ -71,12 +74,15 @@ async fn events_are_followed_filtered_and_pruned() {
     assert_eq!(seqs(Some("a"), None, 2).await, [3, 5]);
     assert_eq!(seqs(None, Some(u64::MAX), 2).await, [0; 0]);
 
-    store.prune_events(2).await.unwrap();
-    assert_eq!(seqs(None, Some(0), 9).await, [4, 5]);
-    store.prune_events(0).await.unwrap();
+    let of_stack = |stack: &str| EventFilter { stack: Some(stack.into()), ..EVERYTHING };
+    assert_eq!(store.events(&of_stack("shop")).await.unwrap()[0].event, event("created"));
+    assert_eq!(store.events(&of_stack("other")).await.unwrap(), []);
+
+    let newest = KEPT_EVENTS as u64 + 1000;
+    run_sql(folder.path(), "UPDATE events SET seq = seq + 997").await;
+    run_sql(folder.path(), &format!("UPDATE installation SET last_event = {newest} - 1")).await;
     put(&store, "c").await;
-    let events = store.events(&EVERYTHING).await.unwrap();
-    assert_eq!((events.len(), events[0].seq, &events[0].event), (1, 6, &event("created")));
+    assert_eq!(seqs(None, Some(0), 9).await, [1001, 1002, newest]);
 }
 
 #[tokio::test]

@@ -1,0 +1,164 @@
+//! Things that a person asks for once.
+
+use std::time::Duration;
+
+use lowtide_api::{
+    Error, ErrorCode, Interrupt, Interrupted, ReadQuery, Resource, Roll, Victims, limits,
+};
+use lowtide_cloud::{Blow, CallError, Interruption, Scope};
+use lowtide_model::{CloudName, Lifecycle, MachineId, Phase, ResourceId, Time};
+use lowtide_plan::fleet::{Memory, RollError};
+use lowtide_store::Batch;
+
+use crate::{
+    Engine, Result,
+    control::{Tended, Urgency, guarded},
+    engine::{to_the_end, unavailable},
+    state::State,
+};
+
+impl Engine {
+    pub async fn roll(&self, id: &ResourceId, Roll { batch_percent }: Roll) -> Result<Resource> {
+        if batch_percent.is_some_and(|percent| !(1..=100).contains(&percent)) {
+            return Err(Error::new(ErrorCode::BadRequest, "a batch is from 1 to 100 percent"));
+        }
+        self.command(id, move |memory, now| {
+            memory.request_roll(now).map(|()| memory.set_roll_batch(batch_percent))
+        })
+        .await
+    }
+
+    pub async fn undo(&self, id: &ResourceId) -> Result<Resource> {
+        self.command(id, Memory::request_undo).await
+    }
+
+    async fn command(
+        &self,
+        id: &ResourceId,
+        request: impl FnOnce(&mut Memory, Time) -> Result<(), RollError> + Send + 'static,
+    ) -> Result<Resource> {
+        let (engine, id) = (self.clone(), id.clone());
+        to_the_end(async move {
+            // The planner first has to take up the latest settings, or it would drop the request when it does.
+            let mut changed = engine.0.changed.subscribe();
+            let catching_up = async {
+                loop {
+                    let pen = engine.0.pen.lock().await;
+                    if engine.state().fleet(&id).map_or(true, |tended| tended.up_to_date) {
+                        return pen;
+                    }
+                    drop(pen);
+                    let _ = changed.changed().await;
+                }
+            };
+            let pen = engine.patiently(CATCH_UP_SECONDS, catching_up).await;
+            let pen =
+                pen.ok_or_else(|| unavailable("the fleet's last change is not in effect yet"))?;
+
+            let mut memory = engine.state().fleet(&id)?.memory.clone();
+            request(&mut memory.fleet, engine.now())
+                .map_err(|cause| conflict(cause.to_string()))?;
+            let mut batch = Batch::default();
+            batch.remember(&id, &memory).map_err(unavailable)?;
+            engine.record(&pen, batch).await.map_err(unavailable)?;
+            {
+                let mut state = engine.state();
+                if let Some(tended) = state.fleets.get_mut(&id) {
+                    (tended.memory, tended.up_to_date) = (memory, false);
+                }
+                state.agenda.add(&id, Urgency::News, engine.now());
+            }
+            engine.announce_change();
+            engine.get(&id, &ReadQuery::default())
+        })
+        .await
+    }
+
+    /// Takes spot machines away, on a cloud that can play that out.
+    pub async fn interrupt(&self, interrupt: Interrupt) -> Result<Interrupted> {
+        let outage = seconds("outageSeconds", interrupt.outage_seconds)?.unwrap_or_default();
+        let notice = seconds("noticeSeconds", interrupt.notice_seconds)?;
+        let (name, scopes) = self.state().scopes(interrupt.victims)?;
+        let cloud = self.0.setup.clouds.get(&name);
+        let interruptions = cloud.and_then(|cloud| cloud.interruptions.as_ref());
+        let (cloud, interruptions) = cloud.zip(interruptions).ok_or_else(|| {
+            conflict(format!("this server cannot interrupt machines of the cloud `{name}`"))
+        })?;
+        let usual = guarded(cloud.prices.market()).await.map_err(unavailable)?.pace.notice;
+        let blow = match notice.unwrap_or(usual) {
+            Duration::ZERO => Blow::Loss,
+            notice if notice == usual => Blow::Notice,
+            _ => {
+                let usual = usual.as_secs_f64();
+                let message = format!("this cloud gives a notice of {usual} seconds, or of 0");
+                return Err(Error::new(ErrorCode::BadRequest, message));
+            }
+        };
+        let (installation, mut machines) = (self.installation(), Vec::new());
+        for scope in scopes {
+            let interruption = Interruption { scope, blow, outage };
+            let struck = guarded(interruptions.interrupt(&installation, &interruption)).await;
+            machines.extend(struck.map_err(|error| match error {
+                CallError::Refused(refusal) => conflict(refusal.message),
+                CallError::Unknown(cause) => unavailable(cause),
+            })?);
+        }
+        Ok(Interrupted { machines })
+    }
+}
+
+const CATCH_UP_SECONDS: u64 = 10;
+
+impl State {
+    fn fleet(&self, id: &ResourceId) -> Result<&Tended> {
+        let entry = self.catalog.get_live(id)?;
+        self.fleets.get(id).ok_or_else(|| conflict(format!("{} is not a fleet", entry.label())))
+    }
+
+    fn scopes(&self, victims: Victims) -> Result<(CloudName, Vec<Scope>)> {
+        match victims {
+            Victims::Zone(zone) => Ok((CloudName::LOCAL, vec![Scope::Zone(zone)])),
+            Victims::Machine(name) => {
+                let found = self.fleets.values().find_map(|tended| {
+                    let machine = tended.memory.fleet.members.iter().find_map(|member| {
+                        let is_named =
+                            |id: &&MachineId| id.as_str() == name || member.id.as_str() == name;
+                        member.machine.as_ref().filter(is_named)
+                    })?;
+                    Some((
+                        tended.assignment.fleet.cloud.clone(),
+                        vec![Scope::Machine(machine.clone())],
+                    ))
+                });
+                let message = || format!("no fleet has a machine named {name:?}");
+                found.ok_or_else(|| Error::new(ErrorCode::NotFound, message()))
+            }
+            Victims::Fleet { id, count } => {
+                let tended = self.fleet(&id)?;
+                let spot = (tended.memory.fleet.members.iter())
+                    .filter(|it| it.lifecycle == Lifecycle::Spot && it.phase <= Phase::Serving)
+                    .filter(|it| it.reclaim_at.is_none())
+                    .filter_map(|it| it.machine.clone());
+                let scopes: Vec<_> = spot.take(count as usize).map(Scope::Machine).collect();
+                if scopes.is_empty() && count > 0 {
+                    return Err(conflict("the fleet has no spot machine to interrupt"));
+                }
+                Ok((tended.assignment.fleet.cloud.clone(), scopes))
+            }
+        }
+    }
+}
+
+fn seconds(name: &str, value: Option<f64>) -> Result<Option<Duration>> {
+    let most = limits::INTERRUPTION_SECONDS;
+    match value {
+        Some(value) if !(0.0..=most).contains(&value) => {
+            Err(Error::new(ErrorCode::BadRequest, format!("`{name}` is from 0 to {most}")))
+        }
+        _ => Ok(value.map(Duration::from_secs_f64)),
+    }
+}
+
+fn conflict(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::Conflict, message)
+}

@@ -1,0 +1,163 @@
+//! Plan, record, and only then hand out the calls.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::{Duration, Instant},
+};
+
+use lowtide_model::{Event, EventKind, ResourceId, Slumber, Time};
+use lowtide_store::Batch;
+
+use super::{
+    Job, Urgency,
+    draft::{Circumstances, Draft},
+};
+use crate::{Engine, state::State};
+
+/// One turn takes fleets until they and their members come to this many, so a wake never waits for long.
+const TURN_SIZE: usize = 1024;
+
+const RECORD_RETRY: Duration = Duration::from_millis(250);
+const PLANNER_RETRY: Duration = Duration::from_secs(30);
+
+impl Engine {
+    /// Steps the most urgent of the fleets that are due, and returns the calls that are now on record.
+    ///
+    /// After an error nothing has changed, and the fleets are due again shortly. Do not cancel it.
+    pub async fn decide(&self) -> Result<Vec<Job>, lowtide_store::Error> {
+        let pen = self.0.pen.lock().await;
+        let began = Instant::now();
+        let (drafts, reports) = {
+            let mut state = self.state();
+            (self.draft_what_is_due(&mut state), state.unrecorded.clone())
+        };
+        if drafts.is_empty() && reports.is_empty() {
+            return Ok(Vec::new());
+        }
+        let batch = self.state().batch(&drafts, &reports, self.now());
+        let recorded = async { self.record(&pen, batch?).await }.await;
+
+        let (mut state, now) = (self.state(), self.now());
+        if let Err(error) = recorded {
+            for draft in &drafts {
+                state.agenda.add(&draft.fleet, Urgency::News, now + RECORD_RETRY);
+                if let Some(tended) = state.fleets.get(&draft.fleet) {
+                    tended.publish_unrecorded(&*self.0.setup.traffic);
+                }
+            }
+            return Err(error);
+        }
+        state.unrecorded.drain(..reports.len());
+        let jobs = drafts.into_iter().flat_map(|draft| self.put_in_effect(&mut state, draft, now));
+        let jobs = jobs.collect();
+        self.0.metrics.turn_took(began.elapsed());
+        self.announce_change();
+        Ok(jobs)
+    }
+
+    fn draft_what_is_due(&self, state: &mut State) -> Vec<Draft> {
+        let now = self.now();
+        for rule in self.0.setup.doorbell.take() {
+            if let Some(fleet) = state.catalog.fleet_of_rule(&rule) {
+                state.agenda.add(fleet, Urgency::Wake, now);
+            }
+        }
+        let (mut drafts, mut size) = (Vec::new(), 0);
+        while size < TURN_SIZE
+            && let Some(fleet) = state.agenda.pop_due(now)
+        {
+            size += 1 + state.fleets.get(&fleet).map_or(0, |it| it.memory.fleet.members.len());
+            drafts.extend(self.draft(state, &fleet, now));
+        }
+        drafts
+    }
+
+    /// A fleet that cannot be planned yet is put on the agenda again by the prices or the listing that it lacks.
+    fn draft(&self, state: &mut State, fleet: &ResourceId, now: Time) -> Option<Draft> {
+        let tended = state.fleets.get_mut(fleet)?;
+        let sight = state.clouds.get(&tended.assignment.fleet.cloud)?;
+        let rule = tended.assignment.rule.as_ref();
+        let activity = rule.and_then(|rule| self.0.setup.traffic.activity(&rule.id));
+        // The members may have died while the server was down, and must not be counted on unseen.
+        let is_blind = !tended.listed && !tended.memory.fleet.members.is_empty();
+        let held = activity.as_ref().is_some_and(|activity| activity.held > 0);
+        if is_blind && !held && tended.standing.is_none() {
+            return None;
+        }
+        let circumstances = Circumstances {
+            market: sight.market.as_deref()?,
+            activity: activity.as_ref(),
+            now,
+            seed: self.0.seed,
+        };
+        let draft = catch_unwind(AssertUnwindSafe(|| tended.draft(&circumstances))).ok();
+        tended.planner_failed = draft.is_none();
+        if tended.planner_failed {
+            tracing::error!(%fleet, "the planner failed; the fleet is left as it is");
+            state.agenda.add(fleet, Urgency::Routine, now + PLANNER_RETRY);
+        }
+        draft
+    }
+
+    fn put_in_effect(&self, state: &mut State, draft: Draft, now: Time) -> Vec<Job> {
+        let id = &draft.fleet;
+        draft.events.iter().for_each(|(resource, event)| self.publicize(resource, event));
+        if draft.standing.status.gone {
+            self.publicize(id, &gone(now));
+            state.retire(id);
+            return Vec::new();
+        }
+        let Some(tended) = state.fleets.get_mut(id) else { return Vec::new() };
+        if let Some(memory) = draft.memory {
+            tended.memory = memory;
+        }
+        tended.outcomes.drain(..draft.outcomes_taken);
+        (tended.standing, tended.up_to_date) = (Some(draft.standing), true);
+
+        let (fleet, members) = (&tended.assignment.fleet, &tended.memory.fleet.members);
+        tended.checkups.follow(&fleet.probes, members, draft.requests_held, now);
+        if let Some(at) = tended.checkups.next() {
+            state.probing.set(id, at);
+        }
+        tended.publish(&*self.0.setup.traffic);
+        if let Some(at) = draft.next_wake {
+            state.agenda.add(id, Urgency::News, at);
+        }
+
+        let Some(sight) = state.clouds.get_mut(&fleet.cloud) else { return Vec::new() };
+        if let Some(after) = draft.wants_listing_after {
+            sight.want_listing_after(after);
+        }
+        let waking = tended.sleep().is_some_and(|sleep| sleep.state == Slumber::Waking);
+        let shared = sight.lanes.lane(waking && draft.requests_held);
+        let lanes = [tended.call_lane.clone(), shared];
+        draft.actions.into_iter().map(|action| self.act(sight, id, action, lanes.clone())).collect()
+    }
+}
+
+impl State {
+    fn batch(
+        &self,
+        drafts: &[Draft],
+        reports: &[(ResourceId, Event)],
+        now: Time,
+    ) -> Result<Batch, lowtide_store::Error> {
+        let mut batch = Batch::default();
+        for (resource, event) in reports.iter().chain(drafts.iter().flat_map(|it| &it.events)) {
+            batch.event(self.catalog.subject(resource), event.clone());
+        }
+        for draft in drafts {
+            if draft.standing.status.gone {
+                batch.event(self.catalog.subject(&draft.fleet), gone(now));
+                batch.retire(&draft.fleet);
+            } else if let Some(memory) = &draft.memory {
+                batch.remember(&draft.fleet, memory)?;
+            }
+        }
+        Ok(batch)
+    }
+}
+
+fn gone(at: Time) -> Event {
+    Event { at, kind: EventKind::Deleted, member: None, message: "its machines have ended".into() }
+}

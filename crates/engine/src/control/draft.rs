@@ -1,0 +1,111 @@
+//! Runs the planners for one fleet, on a copy of its memory.
+
+use std::time::Duration;
+
+use lowtide_model::{Activity, Event, Market, Phase, ResourceId, Slumber, Time};
+use lowtide_plan::{
+    fleet::{self, Demand, Member, Roll, RollState},
+    sleep,
+};
+
+use super::{Remembered, Tended, tended::Standing};
+
+/// A step that counts for nothing until it is recorded.
+pub struct Draft {
+    pub fleet: ResourceId,
+    /// Absent if nothing in it changed.
+    pub memory: Option<Remembered>,
+    pub outcomes_taken: usize,
+    pub events: Vec<(ResourceId, Event)>,
+    pub actions: Vec<fleet::Action>,
+    pub standing: Standing,
+    pub requests_held: bool,
+    pub next_wake: Option<Time>,
+    pub wants_listing_after: Option<Time>,
+}
+
+pub struct Circumstances<'a> {
+    pub market: &'a Market,
+    pub activity: Option<&'a Activity>,
+    pub now: Time,
+    pub seed: u64,
+}
+
+impl Tended {
+    pub fn draft(&self, circumstances: &Circumstances) -> Draft {
+        let Circumstances { market, activity, now, seed } = *circumstances;
+        // After the clock is set back, an old listing would seem to cover launches that came later.
+        let complete_as_of = self.complete_as_of.filter(|time| *time <= now);
+        let assignment = &self.assignment;
+        let rule = assignment.rule.as_ref();
+        let mut memory = Remembered {
+            fleet: self.memory.fleet.clone(),
+            rule: rule.map(|rule| rule.id.clone()),
+            sleep: self.sleep().cloned().unwrap_or_default(),
+        };
+
+        let was_ready = self.up_to_date && self.standing.as_ref().is_some_and(|was| was.ready);
+        let was_rolling = matches!(
+            memory.fleet.roll(),
+            Some(Roll { state: RollState::Requested | RollState::Running, .. })
+        );
+        let mut events = Vec::new();
+        let (mut rule_waits_on, mut rule_wake) = (None, None);
+        if let Some((rule, activity)) = rule.zip(activity) {
+            let input = sleep::Input {
+                rule,
+                activity,
+                target_ready: was_ready,
+                target_rolling: was_rolling,
+                now,
+            };
+            let step = sleep::step(&input, &mut memory.sleep);
+            events.extend(step.events.into_iter().map(|event| (rule.id.clone(), event)));
+            (rule_waits_on, rule_wake) = (Some(step.waiting_on), step.next_wake);
+        }
+
+        let input = fleet::Input {
+            fleet: &assignment.fleet,
+            demand: match rule {
+                _ if assignment.deleted => Demand::Deleted,
+                Some(rule) => memory.sleep.demand(rule),
+                None => Demand::Declared,
+            },
+            market,
+            inventory: fleet::Inventory { machines: &self.machines, complete_as_of },
+            health: self.checkups.verdicts(),
+            outcomes: &self.outcomes,
+            now,
+            seed,
+        };
+        let step = fleet::step(&input, &mut memory.fleet);
+        let id = &assignment.fleet.id;
+        events.extend(step.events.into_iter().map(|event| (id.clone(), event)));
+
+        let ready = step.status.ready && memory.sleep.state != Slumber::Asleep;
+        if rule.is_some() && (ready, step.status.rolling) != (was_ready, was_rolling) {
+            rule_wake = Some(now);
+        }
+        let quiet = step.wants_listing_after.is_none()
+            && !assignment.deleted
+            && memory.fleet.members.iter().all(|member| self.is_serving_and_listed(member));
+        // A planner that keeps asking for "now" must not spin the loop.
+        let soonest = now + Duration::from_millis(1);
+        Draft {
+            fleet: id.clone(),
+            memory: Some(memory).filter(|memory| *memory != self.memory),
+            outcomes_taken: self.outcomes.len(),
+            events,
+            actions: step.actions,
+            standing: Standing { status: step.status, rule_waits_on, ready, quiet },
+            requests_held: activity.is_some_and(|activity| activity.held > 0),
+            next_wake: step.next_wake.into_iter().chain(rule_wake).min().map(|at| at.max(soonest)),
+            wants_listing_after: step.wants_listing_after,
+        }
+    }
+
+    fn is_serving_and_listed(&self, member: &Member) -> bool {
+        let is_listed = |id| self.machines.binary_search_by(|machine| machine.id.cmp(id)).is_ok();
+        member.phase == Phase::Serving && member.machine.as_ref().is_some_and(is_listed)
+    }
+}

@@ -1,0 +1,18 @@
+//! The loop, as steps that a test can take one at a time and that [`Engine::run`](crate::Engine::run) takes for ever.
+//!
+//! `observe` and `decide` hand out jobs, a job's call ends in a report, and `absorb` takes the report in.
+
+mod agenda;
+mod decide;
+mod draft;
+mod job;
+mod observe;
+mod run;
+mod sight;
+mod tended;
+
+pub(crate) use agenda::{Agenda, Deadlines, Urgency};
+pub use job::{Job, Purpose, Report};
+pub(crate) use job::{Lanes, guarded};
+pub(crate) use sight::Sight;
+pub(crate) use tended::{Assignment, Remembered, Tended};

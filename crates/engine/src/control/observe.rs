@@ -1,0 +1,217 @@
+//! Looks at the clouds and the machines, and takes in what was found.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use lowtide_cloud::Outcome;
+use lowtide_model::{CloudName, Event, EventKind, Machine, MachineState, Market, ResourceId, Time};
+
+use super::{
+    Job, Report, Urgency,
+    job::{Census, Finding, keep_latest_by_id},
+};
+use crate::{Engine, state::State};
+
+impl Engine {
+    /// Hands out the listings and probes that are due, and the terminations that deleted fleets left undone.
+    pub fn observe(&self) -> Vec<Job> {
+        let (state, now) = (&mut *self.state(), self.now());
+        if now < mem::replace(&mut state.observed_at, now) {
+            state.start_over(now);
+        }
+        let mut jobs = Vec::new();
+        for sight in state.clouds.values_mut() {
+            if sight.pricing.begin_if_due(now) {
+                jobs.push(self.fetch_prices(sight));
+            }
+            if sight.listing.begin_if_due(now) {
+                jobs.push(self.list_machines(sight));
+            }
+        }
+        for (cloud, machine) in state.leftovers.drain(..) {
+            let sight = state.clouds.get(&cloud);
+            jobs.extend(sight.map(|sight| self.sweep(sight, machine, state.sweep_lane.clone())));
+        }
+        while let Some(fleet) = state.probing.pop_due(now) {
+            let Some(tended) = state.fleets.get_mut(&fleet) else { continue };
+            let lanes =
+                [tended.probe_lane.clone(), state.probe_lanes.lane(tended.checkups.is_hurried())];
+            while let Some(checkup) = tended.checkups.pop_due(now) {
+                jobs.push(self.probe(fleet.clone(), checkup, lanes.clone()));
+            }
+            if let Some(at) = tended.checkups.next() {
+                state.probing.set(&fleet, at);
+            }
+        }
+        jobs
+    }
+
+    /// Takes in how a job ended. It never waits for the database.
+    pub fn absorb(&self, Report(finding): Report) {
+        let (mut state, now) = (self.state(), self.now());
+        let is_news = match finding {
+            Finding::Acted(fleet, outcome) => {
+                if let Some(tended) = state.fleets.get_mut(&fleet) {
+                    tended.outcomes.push(outcome);
+                }
+                state.agenda.add(&fleet, Urgency::News, now);
+                true
+            }
+            Finding::Swept(cloud, machine, outcome) => {
+                if let Some(event) = state.take_sweep(&cloud, &machine, &outcome, now) {
+                    self.publicize(&machine.owner.fleet, &event);
+                    state.unrecorded.push((machine.owner.fleet, event));
+                }
+                true
+            }
+            Finding::Listed(cloud, census) => {
+                for (fleet, event) in state.take_census(&cloud, census, now) {
+                    self.publicize(&fleet, &event);
+                    state.unrecorded.push((fleet, event));
+                }
+                true
+            }
+            Finding::Priced(cloud, market) => {
+                state.take_prices(&cloud, market, now);
+                true
+            }
+            Finding::Probed(fleet, checkup, result) => {
+                let Some(tended) = state.fleets.get_mut(&fleet) else { return };
+                let changed = tended.checkups.take_result(&checkup, result, now);
+                let (next, hurried) = (tended.checkups.next(), tended.checkups.is_hurried());
+                if let Some(at) = next {
+                    state.probing.set(&fleet, at);
+                }
+                if changed {
+                    let urgency = if hurried { Urgency::Wake } else { Urgency::News };
+                    state.agenda.add(&fleet, urgency, now);
+                }
+                changed
+            }
+        };
+        if is_news { self.announce_change() } else { self.0.observer.notify_one() }
+    }
+
+    /// Has the cloud listed again as soon as may be.
+    pub fn note_change(&self, cloud: &CloudName) {
+        if let Some(sight) = self.state().clouds.get_mut(cloud) {
+            sight.listing.signalled = true;
+        }
+        self.0.observer.notify_one();
+    }
+
+    /// When [`Self::observe`] next has a job to hand out.
+    pub fn next_observation(&self) -> Option<Time> {
+        let (state, now) = (self.state(), self.now());
+        let polls = state.clouds.values().flat_map(|sight| [&sight.listing, &sight.pricing]);
+        let sweeps = (!state.leftovers.is_empty()).then_some(now);
+        polls.filter_map(|poll| poll.next(now)).chain(state.probing.next()).chain(sweeps).min()
+    }
+
+    /// When [`Self::decide`] next has something to do, unless the doorbell rings.
+    pub fn next_decision(&self) -> Option<Time> {
+        let state = self.state();
+        if state.unrecorded.is_empty() { state.agenda.next() } else { Some(self.now()) }
+    }
+}
+
+impl State {
+    /// The clock was set back, so every deadline is further off than was meant.
+    fn start_over(&mut self, now: Time) {
+        for (id, tended) in &mut self.fleets {
+            tended.checkups.start_over(now);
+            self.probing.set(id, now);
+            self.agenda.add(id, Urgency::Routine, now);
+        }
+    }
+
+    fn take_prices(&mut self, cloud: &CloudName, market: Outcome<Arc<Market>>, now: Time) {
+        let Some(sight) = self.clouds.get_mut(cloud) else { return };
+        sight.pricing.end(market.as_ref().err().map(ToString::to_string));
+        if let Some(market) = market.ok().filter(|market| sight.market.as_ref() != Some(market)) {
+            sight.market = Some(market);
+            for (id, _) in self.fleets.iter().filter(|(_, it)| it.assignment.fleet.cloud == *cloud)
+            {
+                self.agenda.add(id, Urgency::Routine, now);
+            }
+        }
+    }
+
+    /// Returns what there is to report of machines that no fleet accounts for.
+    fn take_census(
+        &mut self,
+        cloud: &CloudName,
+        census: Outcome<Census>,
+        now: Time,
+    ) -> Vec<(ResourceId, Event)> {
+        let Some(sight) = self.clouds.get_mut(cloud) else { return Vec::new() };
+        let Census { complete_as_of, mut fleets } = match census {
+            Ok(census) => census,
+            Err(error) => {
+                sight.listing.end(Some(error.to_string()));
+                return Vec::new();
+            }
+        };
+        let complete = complete_as_of.is_some();
+        sight.listing.end((!complete).then(|| "its listings are incomplete".into()));
+        sight.complete_as_of = complete_as_of.or(sight.complete_as_of);
+
+        for (id, tended) in self.fleets.iter_mut() {
+            if tended.assignment.fleet.cloud != *cloud {
+                continue;
+            }
+            (tended.listed, tended.complete_as_of) =
+                (true, complete_as_of.or(tended.complete_as_of));
+            let mut machines = fleets.remove(id).unwrap_or_default();
+            if !complete {
+                machines.splice(..0, tended.machines.iter().cloned());
+                keep_latest_by_id(&mut machines);
+            }
+            if machines != tended.machines {
+                tended.machines = machines;
+                self.agenda.add(id, Urgency::News, now);
+            } else if !tended.standing.as_ref().is_some_and(|standing| standing.quiet) {
+                self.agenda.add(id, Urgency::Routine, now);
+            }
+        }
+
+        let mut strangers = BTreeMap::new();
+        for (fleet, machines) in fleets {
+            let live =
+                machines.into_iter().filter(|it| !matches!(it.state, MachineState::Ended(_)));
+            if self.catalog.is_retired(&fleet) {
+                let untouched = live.filter(|machine| sight.sweeping.insert(machine.id.clone()));
+                self.leftovers.extend(untouched.map(|machine| (cloud.clone(), machine)));
+            } else if let count @ 1.. = live.count() {
+                strangers.insert(fleet, count);
+            }
+        }
+        let new = strangers.iter().filter(|(fleet, _)| !sight.strangers.contains_key(*fleet));
+        let reports = new.map(|(fleet, count)| {
+            let message = format!(
+                "this server does not run this fleet, yet {count} of its machines are alive in the cloud `{cloud}`; they are left alone"
+            );
+            (fleet.clone(), Event { at: now, kind: EventKind::Trouble, member: None, message })
+        });
+        let reports = reports.collect();
+        sight.strangers.retain(|_, _| !complete);
+        sight.strangers.extend(strangers);
+        reports
+    }
+
+    /// A termination that failed is tried again when the next listing shows the machine.
+    fn take_sweep(
+        &mut self,
+        cloud: &CloudName,
+        machine: &Machine,
+        outcome: &Outcome<()>,
+        now: Time,
+    ) -> Option<Event> {
+        self.clouds.get_mut(cloud)?.sweeping.remove(&machine.id);
+        outcome.is_ok().then(|| Event {
+            at: now,
+            kind: EventKind::Terminated,
+            member: Some(machine.owner.member.clone()),
+            message: format!("{} terminated: it turned up after its fleet was deleted", machine.id),
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! Takes the loop's steps in real time.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use lowtide_model::Time;
+use lowtide_store::Error;
+use tokio::{select, task::yield_now, time};
+use tokio_util::task::TaskTracker;
+
+use super::{Job, Purpose};
+use crate::Engine;
+
+/// Deadlines are on the wall clock, which may jump, as after a suspend.
+const LONGEST_NAP: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// How long a stop waits for launches and terminations. The next start settles the rest by listing.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
+impl Engine {
+    /// Runs until [`Self::stop`], or until another server takes the database over. Machines are left running.
+    pub async fn run(self) -> Result<(), Error> {
+        let calls = TaskTracker::new();
+        let _stop_if_dropped = self.0.stopped.clone().drop_guard();
+        let listening = join_all(self.0.setup.clouds.iter().map(|(name, cloud)| {
+            let (mut changes, engine) = (cloud.machines.changes(), &self);
+            async move {
+                loop {
+                    changes.changed().await;
+                    engine.note_change(name);
+                }
+            }
+        }));
+        let watching = async { tokio::join!(listening, self.keep_observing(&calls)) };
+        let watching = self.0.stopped.run_until_cancelled(watching);
+        tokio::join!(watching, self.keep_deciding(&calls));
+
+        calls.close();
+        if time::timeout(STOP_GRACE, calls.wait()).await.is_err() {
+            tracing::warn!(calls = calls.len(), "stopping with calls to a cloud under way");
+        }
+        drop(self.0.pen.lock().await);
+        if self.state().fenced { Err(Error::Fenced) } else { Ok(()) }
+    }
+
+    /// Makes [`Self::run`] finish its calls and return, and every wait answer at once.
+    pub fn stop(&self) {
+        self.0.stopped.cancel();
+    }
+
+    async fn keep_observing(&self, calls: &TaskTracker) {
+        loop {
+            self.start(self.observe(), calls);
+            select! {
+                () = self.nap_until(self.next_observation()) => {}
+                () = self.0.observer.notified() => {}
+            }
+        }
+    }
+
+    async fn keep_deciding(&self, calls: &TaskTracker) {
+        while !self.0.stopped.is_cancelled() {
+            match self.decide().await {
+                Ok(jobs) => self.start(jobs, calls),
+                Err(_) => time::sleep(PAUSE_AFTER_FAILURE).await,
+            }
+            select! {
+                () = self.nap_until(self.next_decision()) => {}
+                () = self.0.decider.notified() => {}
+                () = self.0.setup.doorbell.rung() => {}
+                () = self.0.stopped.cancelled() => {}
+            }
+        }
+    }
+
+    async fn nap_until(&self, due: Option<Time>) {
+        match due.map_or(LONGEST_NAP, |due| due.since(self.now()).min(LONGEST_NAP)) {
+            Duration::ZERO => yield_now().await,
+            nap => time::sleep(nap).await,
+        }
+    }
+
+    fn start(&self, jobs: Vec<Job>, calls: &TaskTracker) {
+        for job in jobs {
+            let (engine, stopped) = (self.clone(), self.0.stopped.clone());
+            let changes_the_cloud = matches!(job.purpose(), Purpose::Launch | Purpose::Terminate);
+            let work = async move { engine.absorb(job.run().await) };
+            if changes_the_cloud {
+                calls.spawn(work);
+            } else {
+                tokio::spawn(stopped.run_until_cancelled_owned(work));
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What is known of one cloud, and when to look again.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use lowtide_cloud::Cloud;
+use lowtide_model::{CloudName, MachineId, Market, ResourceId, Time};
+
+use super::Lanes;
+
+/// The calls that one cloud may have under way, and as many again for wakes.
+const CALLS_PER_CLOUD: usize = 128;
+
+/// Planners and retries may bring a look forward, to this part of the usual interval.
+const HASTE: u32 = 10;
+
+pub struct Sight {
+    pub name: CloudName,
+    pub cloud: Cloud,
+    pub lanes: Lanes,
+    pub market: Option<Arc<Market>>,
+    /// When the latest complete listing began.
+    pub complete_as_of: Option<Time>,
+    pub listing: Poll,
+    pub pricing: Poll,
+    /// Live machines with this installation's tag and a fleet that it never had, counted by fleet.
+    pub strangers: BTreeMap<ResourceId, usize>,
+    /// Machines of deleted fleets whose termination is under way.
+    pub sweeping: BTreeSet<MachineId>,
+}
+
+impl Sight {
+    pub fn new(name: CloudName, cloud: Cloud) -> Self {
+        let interval = cloud.machines.list_interval();
+        Self {
+            name,
+            cloud,
+            lanes: Lanes::new(CALLS_PER_CLOUD),
+            market: None,
+            complete_as_of: None,
+            listing: Poll::every(interval),
+            pricing: Poll::every(interval),
+            strangers: BTreeMap::new(),
+            sweeping: BTreeSet::new(),
+        }
+    }
+
+    pub fn want_listing_after(&mut self, time: Time) {
+        let at = time + Duration::from_millis(1);
+        self.listing.wanted = Some(self.listing.wanted.map_or(at, |wanted| wanted.min(at)));
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        let failing = |poll: &Poll, verb| {
+            let cause = poll.cause.as_ref().filter(|_| poll.failures >= 3)?;
+            Some(format!("the cloud `{}` cannot be {verb}: {cause}", self.name))
+        };
+        failing(&self.listing, "listed").or_else(|| failing(&self.pricing, "asked for its prices"))
+    }
+}
+
+/// A call that is repeated, and never overlaps itself.
+#[derive(Default)]
+pub struct Poll {
+    interval: Duration,
+    began: Option<Time>,
+    under_way: bool,
+    /// The cloud has told of a change since the last call began.
+    pub signalled: bool,
+    wanted: Option<Time>,
+    failures: u32,
+    cause: Option<String>,
+}
+
+impl Poll {
+    fn every(interval: Duration) -> Self {
+        Self { interval, ..Self::default() }
+    }
+
+    pub fn next(&self, now: Time) -> Option<Time> {
+        if self.under_way {
+            return None;
+        }
+        // A start in the future means that the clock was set back.
+        let Some(began) = self.began.filter(|began| *began <= now) else { return Some(now) };
+        let (soon, usual) = (self.interval / HASTE, began + self.interval);
+        Some(usual.min(match (self.failures, self.wanted) {
+            (0, _) if self.signalled => now,
+            (0, Some(wanted)) => wanted.max(began + soon),
+            (0, None) => usual,
+            (failures, _) => began + soon.saturating_mul(1 << (failures - 1).min(HASTE)),
+        }))
+    }
+
+    pub fn begin_if_due(&mut self, now: Time) -> bool {
+        let due = self.next(now).is_some_and(|at| at <= now);
+        if due {
+            (self.began, self.under_way, self.signalled) = (Some(now), true, false);
+            self.wanted.take_if(|wanted| *wanted <= now);
+        }
+        due
+    }
+
+    pub fn end(&mut self, failure: Option<String>) {
+        self.failures = if failure.is_some() { self.failures.saturating_add(1) } else { 0 };
+        (self.under_way, self.cause) = (false, failure);
+    }
+}

@@ -1,0 +1,110 @@
+//! One fleet in the engine's care, with its sleep rule.
+
+use std::{net::IpAddr, sync::Arc};
+
+use lowtide_model::{Fleet, Gate, Health, Machine, ResourceId, Rule, Slumber, Time};
+use lowtide_plan::{fleet, sleep};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+
+use crate::{Traffic, probe::Checkups};
+
+/// The calls, and the probes, that one fleet may have under way. It is well below what all may have together.
+const JOBS_PER_FLEET: usize = 16;
+
+/// What the resources ask of one fleet.
+#[derive(Clone, PartialEq)]
+pub struct Assignment {
+    /// With all the probes that bear on it.
+    pub fleet: Fleet,
+    pub rule: Option<Rule>,
+    pub deleted: bool,
+}
+
+/// A fleet's row in the store. Its rule's state is in it too, so the two never disagree.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remembered {
+    pub fleet: fleet::Memory,
+    /// The rule that `sleep` is about. Another rule starts afresh.
+    pub rule: Option<ResourceId>,
+    pub sleep: sleep::Memory,
+}
+
+/// What the last recorded step said.
+#[derive(Default)]
+pub struct Standing {
+    pub status: fleet::Status,
+    pub rule_waits_on: Option<String>,
+    /// Ready while asked to be awake.
+    pub ready: bool,
+    /// A listing that shows the same machines again cannot change anything.
+    pub quiet: bool,
+}
+
+pub struct Tended {
+    pub assignment: Assignment,
+    /// Never ahead of the store.
+    pub memory: Remembered,
+    /// As last listed, by id.
+    pub machines: Vec<Machine>,
+    /// A listing has covered the fleet, if only in part.
+    pub listed: bool,
+    /// When the latest complete listing of it began.
+    pub complete_as_of: Option<Time>,
+    /// Kept until a step that took them in has been recorded.
+    pub outcomes: Vec<fleet::Outcome>,
+    pub checkups: Checkups,
+    pub standing: Option<Standing>,
+    /// `standing` takes the latest assignment and commands into account.
+    pub up_to_date: bool,
+    pub planner_failed: bool,
+    pub call_lane: Arc<Semaphore>,
+    pub probe_lane: Arc<Semaphore>,
+}
+
+impl Tended {
+    pub fn new(assignment: Assignment, memory: Remembered) -> Self {
+        Self {
+            assignment,
+            memory,
+            machines: Vec::new(),
+            listed: false,
+            complete_as_of: None,
+            outcomes: Vec::new(),
+            checkups: Checkups::default(),
+            standing: None,
+            up_to_date: false,
+            planner_failed: false,
+            call_lane: Arc::new(Semaphore::new(JOBS_PER_FLEET)),
+            probe_lane: Arc::new(Semaphore::new(JOBS_PER_FLEET)),
+        }
+    }
+
+    /// What is remembered of the present rule, if anything is yet.
+    pub fn sleep(&self) -> Option<&sleep::Memory> {
+        let rule = self.assignment.rule.as_ref()?;
+        (self.memory.rule.as_ref() == Some(&rule.id)).then_some(&self.memory.sleep)
+    }
+
+    pub fn publish(&self, traffic: &dyn Traffic) {
+        self.publish_with(traffic, self.sleep().map_or(Gate::Open, sleep::Memory::gate));
+    }
+
+    /// For while nothing can be recorded: a stop that cannot be finished must not hold requests up.
+    pub fn publish_unrecorded(&self, traffic: &dyn Traffic) {
+        let asleep = self.sleep().is_some_and(|sleep| sleep.state == Slumber::Asleep);
+        self.publish_with(traffic, if asleep { Gate::Shut } else { Gate::Open });
+    }
+
+    fn publish_with(&self, traffic: &dyn Traffic, gate: Gate) {
+        let Some(rule) = &self.assignment.rule else { return };
+        let verdicts = self.checkups.verdicts();
+        let addresses: Vec<IpAddr> = (self.memory.fleet.members.iter())
+            .filter(|member| member.is_serving())
+            .filter(|member| !matches!(verdicts.get(&member.id), Some(Health::Failing(_))))
+            .filter_map(|member| member.address)
+            .collect();
+        traffic.set(rule, gate, &addresses);
+    }
+}

@@ -1,0 +1,148 @@
+//! One stored resource, with its meaning.
+
+use std::sync::Arc;
+
+use lowtide_model::{ResourceId, Time};
+use lowtide_spec::{Diagnostic, Kind, Lowered, MASK, path, schema::is_secret_name};
+use lowtide_store::StoredResource;
+use serde_json::{Value, json};
+
+// The keys of a stored document.
+const PROPERTIES: &str = "properties";
+const IDEMPOTENCY_KEY: &str = "idempotencyKey";
+
+#[derive(Clone)]
+pub struct Entry {
+    pub stored: StoredResource,
+    /// Or why this release cannot read what an earlier one accepted.
+    pub lowered: Result<Lowered, String>,
+}
+
+/// What a new resource is known by.
+pub struct Identity<'a> {
+    pub id: ResourceId,
+    pub stack: Option<&'a str>,
+    pub name: &'a str,
+    pub idempotency_key: Option<&'a str>,
+}
+
+impl Entry {
+    pub fn load(stored: StoredResource) -> Self {
+        let lowered = lower(&stored).map_err(|faults| {
+            let faults: Vec<_> = faults.iter().map(ToString::to_string).collect();
+            format!("this release cannot run it, and leaves it as it is: {}", faults.join("; "))
+        });
+        Self { stored, lowered }
+    }
+
+    pub fn create(
+        kind: &Kind,
+        Identity { id, stack, name, idempotency_key }: Identity,
+        mut properties: Value,
+        now: Time,
+    ) -> Result<Arc<Self>, Vec<Diagnostic>> {
+        restore_secrets(&mut properties, &Value::Null)?;
+        Self::checked(StoredResource {
+            id,
+            kind: kind.token.into(),
+            stack: stack.map(Into::into),
+            name: name.into(),
+            version: 1,
+            deleted: false,
+            created_at: now,
+            updated_at: now,
+            document: json!({PROPERTIES: properties, IDEMPOTENCY_KEY: idempotency_key}),
+        })
+    }
+
+    /// The very same entry, if the properties are the same.
+    pub fn revise(
+        self: &Arc<Self>,
+        mut properties: Value,
+        now: Time,
+    ) -> Result<Arc<Self>, Vec<Diagnostic>> {
+        restore_secrets(&mut properties, self.properties())?;
+        if properties == *self.properties() {
+            return Ok(self.clone());
+        }
+        let mut stored = self.stored.clone();
+        stored.document[PROPERTIES] = properties;
+        Self::checked(StoredResource { version: stored.version + 1, updated_at: now, ..stored })
+    }
+
+    fn checked(stored: StoredResource) -> Result<Arc<Self>, Vec<Diagnostic>> {
+        Ok(Arc::new(Self { lowered: Ok(lower(&stored)?), stored }))
+    }
+
+    pub fn marked_deleted(&self, now: Time) -> Arc<Self> {
+        let stored = StoredResource { deleted: true, updated_at: now, ..self.stored.clone() };
+        Arc::new(Self { stored, lowered: self.lowered.clone() })
+    }
+
+    pub fn id(&self) -> &ResourceId {
+        &self.stored.id
+    }
+
+    pub fn kind(&self) -> Option<&'static Kind> {
+        Kind::find(&self.stored.kind).ok()
+    }
+
+    pub fn properties(&self) -> &Value {
+        &self.stored.document[PROPERTIES]
+    }
+
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.stored.document[IDEMPOTENCY_KEY].as_str()
+    }
+
+    pub fn label(&self) -> String {
+        lowtide_api::label(self.stored.stack.as_deref(), &self.stored.name)
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        matches!(self.lowered, Ok(Lowered::Fleet { .. }))
+    }
+
+    /// The resource that this one cannot do without.
+    pub fn target(&self) -> Option<&ResourceId> {
+        Some(self.lowered.as_ref().ok()?.target()?.0)
+    }
+}
+
+fn lower(stored: &StoredResource) -> Result<Lowered, Vec<Diagnostic>> {
+    let kind = Kind::find(&stored.kind).map_err(|fault| vec![fault])?;
+    kind.lower(stored.id.as_str(), &stored.document[PROPERTIES])
+}
+
+/// Puts the stored secrets back wherever their mask was sent, so that what was read can be written again.
+fn restore_secrets(properties: &mut Value, stored: &Value) -> Result<(), Vec<Diagnostic>> {
+    fn walk(value: &mut Value, stored: &Value, at: &str, faults: &mut Vec<Diagnostic>) {
+        match value {
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    walk(item, &stored[index], &path::item(at, index), faults);
+                }
+            }
+            Value::Object(entries) => {
+                for (key, item) in entries {
+                    let at = path::child(at, key);
+                    match stored.get(key) {
+                        old if *item != MASK || !is_secret_name(key) => {
+                            walk(item, old.unwrap_or(&Value::Null), &at, faults);
+                        }
+                        Some(secret) => item.clone_from(secret),
+                        None => {
+                            let message =
+                                format!("`{MASK}` stands for a stored secret, and none is");
+                            faults.push(Diagnostic::error(at, message).with_help("give the value"));
+                        }
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut faults = Vec::new();
+    walk(properties, stored, "", &mut faults);
+    if faults.is_empty() { Ok(()) } else { Err(faults) }
+}

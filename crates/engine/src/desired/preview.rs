@@ -1,0 +1,90 @@
+//! Describes an edit for a person: its differences, what follows from them, and their cost.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use lowtide_api::{Action, Change, Cost, PropertyChange};
+use lowtide_model::{CloudName, Market, ResourceId};
+use lowtide_plan::cost;
+use tokio::time::timeout;
+
+use super::{
+    Entry,
+    edit::{Delta, Edit},
+};
+use crate::{Engine, control::Assignment, view::priced};
+
+/// After this long a preview goes without its prices.
+const PRICE_WAIT: Duration = Duration::from_secs(5);
+
+pub type Markets = BTreeMap<CloudName, Arc<Market>>;
+
+impl Engine {
+    /// Asks a cloud only if the loop has not yet.
+    pub(super) async fn markets(&self) -> Markets {
+        let mut markets = Markets::new();
+        for (name, cloud) in &self.0.setup.clouds {
+            let mut market = self.state().clouds.get(name).and_then(|sight| sight.market.clone());
+            if market.is_none() {
+                market = timeout(PRICE_WAIT, cloud.prices.market()).await.ok().and_then(Result::ok);
+            }
+            markets.extend(market.map(|market| (name.clone(), market)));
+        }
+        markets
+    }
+}
+
+impl Edit {
+    pub fn changes(&self, markets: &Markets, are_ids_issued: bool) -> Vec<Change> {
+        let change = |delta: &Delta| {
+            let entry = delta.entry()?;
+            let differences = delta.differences();
+            let action = match (&delta.before, &delta.after) {
+                (None, _) => Action::Create,
+                (_, None) => Action::Delete,
+                _ if delta.removed().is_some() => Action::Replace,
+                _ if differences.is_empty() => Action::Same,
+                _ => Action::Update,
+            };
+            let before = assignment(&self.assigned_before, &delta.before);
+            let after = assignment(&self.assigned_after, &delta.after);
+            let known = if are_ids_issued { Some(entry) } else { delta.before.as_ref() };
+            Some(Change {
+                action,
+                name: entry.stored.name.clone(),
+                kind: entry.stored.kind.clone(),
+                id: known.map(|entry| entry.id().clone()),
+                properties: (differences.into_iter())
+                    .map(|it| PropertyChange { path: it.path, before: it.old, after: it.new })
+                    .collect(),
+                effects: effect(before, after).into_iter().collect(),
+                cost_before: before.and_then(|it| estimate(it, markets)),
+                cost_after: after.and_then(|it| estimate(it, markets)),
+            })
+        };
+        self.deltas.iter().filter_map(change).collect()
+    }
+}
+
+fn assignment<'a>(
+    assignments: &'a BTreeMap<ResourceId, Assignment>,
+    entry: &Option<Arc<Entry>>,
+) -> Option<&'a Assignment> {
+    assignments.get(entry.as_ref()?.id())
+}
+
+pub fn estimate(Assignment { fleet, rule, .. }: &Assignment, markets: &Markets) -> Option<Cost> {
+    let market = markets.get(&fleet.cloud)?;
+    Some(priced(cost::estimate(fleet, rule.as_ref().map(|rule| rule.capacity), market), market))
+}
+
+fn effect(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<String> {
+    let before = &before?.fleet;
+    match after.map(|after| &after.fleet).filter(|after| after.id == before.id) {
+        None => Some("its machines are terminated".into()),
+        Some(after) if after.launch == before.launch => None,
+        Some(after) if after.roll.on_change => {
+            Some(format!("its machines are replaced, {}% at a time", after.roll.batch_percent))
+        }
+        Some(_) => Some("running machines keep their launch settings until a roll".into()),
+    }
+}

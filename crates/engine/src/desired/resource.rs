@@ -1,0 +1,200 @@
+//! Checks, creates, replaces and deletes single resources.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use lowtide_api::{
+    Check, Checked, Error, ErrorCode, NewResource, ReadQuery, Replacement, Resource, limits,
+};
+use lowtide_model::ResourceId;
+use lowtide_spec::{Diagnostic, Kind, MAX_NAME_LENGTH, has_unknown};
+use serde_json::Value;
+
+use super::{
+    Catalog, Entry, digest,
+    edit::{Delta, Edit},
+    entry::Identity,
+    preview::estimate,
+};
+use crate::{Engine, Result, engine::to_the_end};
+
+/// A resource as somebody would like it to be.
+struct Wish<'a> {
+    kind: &'static Kind,
+    before: Option<&'a Arc<Entry>>,
+    name: Option<&'a str>,
+    idempotency_key: Option<&'a str>,
+    properties: Value,
+}
+
+impl Engine {
+    pub async fn check(&self, check: Check) -> Result<Checked> {
+        let kind = match Kind::find(&check.kind) {
+            Ok(kind) => kind,
+            Err(fault) => return Ok(Checked { diagnostics: vec![fault], cost: None }),
+        };
+        let (catalog, properties) = (self.state().catalog.clone(), check.properties.into());
+        if has_unknown(&properties) {
+            return Ok(Checked { diagnostics: kind.check(&properties).diagnostics, cost: None });
+        }
+        let before = check.id.map(|id| catalog.get_live(&id)).transpose()?;
+        if before.is_some_and(|before| before.stored.kind != kind.token) {
+            return Err(Error::new(
+                ErrorCode::Conflict,
+                "that id belongs to another type of resource",
+            ));
+        }
+        let wish = Wish { kind, before, name: None, idempotency_key: None, properties };
+        let (delta, diagnostics) = self.consider(&catalog, wish);
+        let markets = self.markets().await;
+        let cost = delta.and_then(|delta| {
+            let id = delta.entry()?.id().clone();
+            estimate(
+                Edit::new(&catalog, vec![delta], self.now()).assigned_after.get(&id)?,
+                &markets,
+            )
+        });
+        Ok(Checked { diagnostics, cost })
+    }
+
+    pub async fn create(&self, new: NewResource) -> Result<Resource> {
+        let kind = find_kind(&new.kind)?;
+        let NewResource { name, properties, idempotency_key: key, .. } = new;
+        if key.as_ref().is_some_and(|key| key.len() > limits::IDEMPOTENCY_KEY_BYTES) {
+            let message =
+                format!("an idempotency key has {} bytes at most", limits::IDEMPOTENCY_KEY_BYTES);
+            return Err(Error::new(ErrorCode::BadRequest, message));
+        }
+        if name.as_deref().is_some_and(|name| !is_usable_name(name)) {
+            let message = format!("a name has 1 to {MAX_NAME_LENGTH} characters, all printable");
+            return Err(Error::new(ErrorCode::BadRequest, message));
+        }
+        self.edit_one(move |engine, catalog| {
+            let (name, idempotency_key) = (name.as_deref(), key.as_deref());
+            match catalog.live().find(|it| key.is_some() && it.idempotency_key() == idempotency_key)
+            {
+                Some(first) if first.stored.kind == kind.token => {
+                    Ok(Delta { before: Some(first.clone()), after: Some(first.clone()) })
+                }
+                Some(first) => {
+                    let message =
+                        format!("that idempotency key made {}, of another type", first.id());
+                    Err(Error::new(ErrorCode::Conflict, message))
+                }
+                None => {
+                    let properties = properties.into();
+                    engine.grant(
+                        catalog,
+                        Wish { kind, before: None, name, idempotency_key, properties },
+                    )
+                }
+            }
+        })
+        .await
+    }
+
+    pub async fn replace(&self, id: &ResourceId, replacement: Replacement) -> Result<Resource> {
+        let id = id.clone();
+        self.edit_one(move |engine, catalog| {
+            let before = catalog.get_live(&id)?;
+            let revision = before.stored.version.unsigned_abs();
+            if replacement.if_revision.is_some_and(|expected| expected != revision) {
+                let message = format!("{id} has changed, and is now at revision {revision}");
+                return Err(Error::new(ErrorCode::Stale, message));
+            }
+            let (kind, properties) =
+                (find_kind(&before.stored.kind)?, replacement.properties.into());
+            let wish =
+                Wish { kind, before: Some(before), name: None, idempotency_key: None, properties };
+            let delta = engine.grant(catalog, wish)?;
+            let fixed = delta.differences().into_iter().filter(|change| change.replaces);
+            let faults = fixed.map(|change| {
+                Diagnostic::error(change.path, "this cannot be changed in place")
+                    .with_help("create another resource, and delete this one")
+            });
+            let faults: Vec<_> = faults.collect();
+            if faults.is_empty() { Ok(delta) } else { Err(Error::invalid(faults)) }
+        })
+        .await
+    }
+
+    /// Returns the resource, marked as deleting. Asking again while its machines end does no harm.
+    pub async fn delete(&self, id: &ResourceId) -> Result<Resource> {
+        let id = id.clone();
+        self.edit_one(move |engine, catalog| {
+            let entry = catalog.get(&id)?;
+            let after = entry.stored.deleted.then(|| entry.clone());
+            let deltas = [Delta { before: Some(entry.clone()), after }];
+            let mut faults =
+                if entry.stored.deleted { Vec::new() } else { engine.review(catalog, &deltas) };
+            faults.retain(Diagnostic::is_error);
+            let [delta] = deltas;
+            if faults.is_empty() {
+                return Ok(delta);
+            }
+            let message = format!("{} cannot be deleted yet", entry.label());
+            Err(Error { code: ErrorCode::Conflict, message, diagnostics: faults })
+        })
+        .await
+    }
+
+    async fn edit_one(
+        &self,
+        change: impl FnOnce(&Self, &Catalog) -> Result<Delta> + Send + 'static,
+    ) -> Result<Resource> {
+        let engine = self.clone();
+        to_the_end(async move {
+            let _editor = engine.0.editor.lock().await;
+            let catalog = engine.state().catalog.clone();
+            let (delta, now) = (change(&engine, &catalog)?, engine.now());
+            let entry = delta.after.clone().or_else(|| Some(delta.removed()?.marked_deleted(now)));
+            let edit = Edit::new(&catalog, vec![delta], now);
+            drop(catalog);
+            engine.commit(edit).await?;
+            let shown = entry.map(|it| engine.show(&engine.state(), &it, &ReadQuery::default()));
+            shown.ok_or_else(|| Error::new(ErrorCode::Internal, "the change names no resource"))
+        })
+        .await
+    }
+
+    fn grant(&self, catalog: &Catalog, wish: Wish) -> Result<Delta> {
+        let (delta, diagnostics) = self.consider(catalog, wish);
+        delta.ok_or_else(|| Error::invalid(diagnostics))
+    }
+
+    /// Gives no delta if there is an error.
+    fn consider(&self, catalog: &Catalog, wish: Wish) -> (Option<Delta>, Vec<Diagnostic>) {
+        let Wish { kind, before, name, idempotency_key, properties } = wish;
+        let checked = kind.check(&properties);
+        if !checked.is_valid() {
+            return (None, checked.diagnostics);
+        }
+        let (properties, mut diagnostics, now) =
+            (checked.properties, checked.diagnostics, self.now());
+        let after = match before {
+            Some(before) => before.revise(properties, now),
+            None => {
+                let id = catalog.new_id(kind, digest(&(self.0.seed, now, name)), &BTreeSet::new());
+                let own_name = properties["name"].as_str().filter(|name| is_usable_name(name));
+                let name = &name.or(own_name).unwrap_or(id.as_str()).to_owned();
+                Entry::create(
+                    kind,
+                    Identity { id, stack: None, name, idempotency_key },
+                    properties,
+                    now,
+                )
+            }
+        };
+        let after = after.map_err(|faults| diagnostics.extend(faults)).ok();
+        let deltas = after.map(|after| Delta { before: before.cloned(), after: Some(after) });
+        diagnostics.extend(self.review(catalog, deltas.as_slice()));
+        (deltas.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)), diagnostics)
+    }
+}
+
+fn find_kind(token: &str) -> Result<&'static Kind> {
+    Kind::find(token).map_err(|fault| Error::invalid(vec![fault]))
+}
+
+fn is_usable_name(name: &str) -> bool {
+    (1..=MAX_NAME_LENGTH).contains(&name.chars().count()) && !name.contains(char::is_control)
+}

@@ -1,0 +1,163 @@
+//! The handle on an engine, and the one way in which it writes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use lowtide_api::{Error, ErrorCode};
+use lowtide_cloud::{Clock, Cloud};
+use lowtide_model::{CloudName, Event, EventKind, InstallationId, ResourceId, Time};
+use lowtide_store::{Batch, Lease, Store};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::{Mutex as AsyncMutex, MutexGuard as AsyncGuard, Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Doorbell, Prober, Result, Traffic,
+    desired::{Catalog, digest},
+    metrics::Metrics,
+    state::State,
+};
+
+/// What an engine works with.
+#[derive(Clone)]
+pub struct Setup {
+    pub store: Store,
+    /// A fleet on any other cloud is refused, so leaving `local` out switches the local cloud off.
+    pub clouds: BTreeMap<CloudName, Cloud>,
+    pub traffic: Arc<dyn Traffic>,
+    pub doorbell: Doorbell,
+    pub prober: Arc<dyn Prober>,
+    pub clock: Arc<dyn Clock>,
+}
+
+/// Clones are the same engine. A change that has begun is finished even if its caller goes away.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Shared>);
+
+/// The locks are taken in the order `editor`, `pen`, `state`.
+pub(crate) struct Shared {
+    pub setup: Setup,
+    lease: Lease,
+    pub seed: u64,
+    /// Held from reading the resources to changing them.
+    pub editor: AsyncMutex<()>,
+    /// Held from a commit until `state` shows it.
+    pub pen: AsyncMutex<()>,
+    /// Never held across a wait.
+    state: Mutex<State>,
+    pub decider: Notify,
+    pub observer: Notify,
+    pub changed: watch::Sender<()>,
+    pub last_event: watch::Sender<u64>,
+    pub stopped: CancellationToken,
+    pub metrics: Metrics,
+}
+
+impl Engine {
+    /// Takes the lease, loads what is stored and publishes its routes. Nothing else happens until [`Self::run`].
+    pub async fn open(setup: Setup) -> Result<Self, lowtide_store::Error> {
+        let store = &setup.store;
+        let lease = store.take_lease().await?;
+        let mut catalog = Catalog::new(store.resources().await?, store.retired().await?);
+        // A deleted fleet that can no longer be read cannot be planned, so its machines are swept up instead.
+        let mut batch = Batch::default();
+        for id in catalog.unreadable_and_deleted() {
+            batch.retire(&id);
+            catalog.retire(&id);
+        }
+        if !batch.is_empty() {
+            store.commit(lease, batch).await?;
+        }
+        let state = State::new(&setup, catalog, store.memories().await?);
+        Ok(Self(Arc::new(Shared {
+            lease,
+            seed: digest(store.installation()),
+            editor: AsyncMutex::default(),
+            pen: AsyncMutex::default(),
+            state: Mutex::new(state),
+            decider: Notify::new(),
+            observer: Notify::new(),
+            changed: watch::Sender::default(),
+            last_event: watch::Sender::new(store.last_event().await?),
+            stopped: CancellationToken::new(),
+            metrics: Metrics::default(),
+            setup,
+        })))
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock()
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.0.setup.clock.now()
+    }
+
+    pub(crate) fn installation(&self) -> InstallationId {
+        self.0.setup.store.installation().clone()
+    }
+
+    pub(crate) async fn record(
+        &self,
+        _pen: &AsyncGuard<'_, ()>,
+        batch: Batch,
+    ) -> Result<(), lowtide_store::Error> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let outcome = self.0.setup.store.commit(self.0.lease, batch).await;
+        let failure = outcome.as_ref().err().map(ToString::to_string);
+        let mut state = self.state();
+        if failure != state.store_failure {
+            match &failure {
+                Some(cause) => {
+                    tracing::error!(cause, "nothing can be recorded, so nothing is done")
+                }
+                None => tracing::info!("the database takes writes again"),
+            }
+            state.store_failure = failure;
+        }
+        if let Err(lowtide_store::Error::Fenced) = outcome {
+            state.fenced = true;
+            self.stop();
+        }
+        let last_event = outcome.inspect_err(|_| self.0.metrics.record_failed())?;
+        self.0
+            .last_event
+            .send_if_modified(|last| std::mem::replace(last, last_event) != last_event);
+        Ok(())
+    }
+
+    /// Logs and counts an event.
+    pub(crate) fn publicize(&self, resource: &ResourceId, event: &Event) {
+        self.0.metrics.count_event(event.kind);
+        // As a field it is escaped, for it may quote a request or a machine.
+        let (kind, what) = (event.kind, event.message.as_str());
+        match kind {
+            EventKind::Trouble | EventKind::RollHalted => tracing::warn!(%resource, ?kind, what),
+            _ => tracing::info!(%resource, ?kind, what),
+        }
+    }
+
+    /// Has the loop, and all who wait, look at the state again.
+    pub(crate) fn announce_change(&self) {
+        self.0.decider.notify_one();
+        self.0.observer.notify_one();
+        self.0.changed.send_replace(());
+    }
+}
+
+/// Runs a change on a task of its own, so that no caller can cut it off between the store and the state.
+pub(crate) async fn to_the_end<T: Send + 'static>(
+    change: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(change).await.map_err(internal)?
+}
+
+pub(crate) fn internal(cause: tokio::task::JoinError) -> Error {
+    tracing::error!(%cause, "a request failed");
+    Error::new(ErrorCode::Internal, "the server failed at this request; its log says more")
+}
+
+pub(crate) fn unavailable(cause: impl ToString) -> Error {
+    Error::new(ErrorCode::Unavailable, cause.to_string())
+}

@@ -1,0 +1,105 @@
+//! All that the engine knows.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use lowtide_model::{CloudName, Event, Machine, ResourceId, Time};
+use tokio::sync::Semaphore;
+
+use crate::{
+    Setup, Traffic,
+    control::{Agenda, Assignment, Deadlines, Lanes, Remembered, Sight, Tended, Urgency},
+    desired::Catalog,
+};
+
+/// Each takes a socket, and as many again may be under way for held requests.
+const PROBES_AT_ONCE: usize = 128;
+const SWEEPS_AT_ONCE: usize = 16;
+
+pub struct State {
+    pub catalog: Catalog,
+    pub fleets: BTreeMap<ResourceId, Tended>,
+    /// The memories of fleets whose documents cannot be read, kept for when they are mended.
+    dormant: BTreeMap<ResourceId, Remembered>,
+    pub clouds: BTreeMap<CloudName, Sight>,
+    pub agenda: Agenda,
+    /// When each fleet's next probe is due.
+    pub probing: Deadlines<ResourceId>,
+    pub probe_lanes: Lanes,
+    /// Live machines of deleted fleets, to be terminated.
+    pub leftovers: Vec<(CloudName, Machine)>,
+    pub sweep_lane: Arc<Semaphore>,
+    /// Events that belong to no fleet's step, and go with the next commit.
+    pub unrecorded: Vec<(ResourceId, Event)>,
+    pub observed_at: Time,
+    /// Why the last commit failed, if it did.
+    pub store_failure: Option<String>,
+    pub fenced: bool,
+}
+
+impl State {
+    pub fn new(
+        setup: &Setup,
+        catalog: Catalog,
+        memories: BTreeMap<ResourceId, Remembered>,
+    ) -> Self {
+        let now = setup.clock.now();
+        let sight = |(name, cloud): (CloudName, _)| (name.clone(), Sight::new(name, cloud));
+        let assignments = catalog.assignments(|_| true);
+        let mut state = Self {
+            catalog,
+            fleets: BTreeMap::new(),
+            dormant: memories,
+            clouds: setup.clouds.clone().into_iter().map(sight).collect(),
+            agenda: Agenda::default(),
+            probing: Deadlines::default(),
+            probe_lanes: Lanes::new(PROBES_AT_ONCE),
+            leftovers: Vec::new(),
+            sweep_lane: Arc::new(Semaphore::new(SWEEPS_AT_ONCE)),
+            unrecorded: Vec::new(),
+            observed_at: now,
+            store_failure: None,
+            fenced: false,
+        };
+        state.dormant.values_mut().for_each(|memory| memory.fleet.resume(now));
+        state.assign(assignments, &*setup.traffic, now);
+        state
+    }
+
+    /// Takes up what the resources now ask of these fleets.
+    pub fn assign(
+        &mut self,
+        assignments: BTreeMap<ResourceId, Assignment>,
+        traffic: &dyn Traffic,
+        now: Time,
+    ) {
+        // Rules that end go first, since their successors may want their ports.
+        for tended in assignments.keys().filter_map(|id| self.fleets.get(id)) {
+            if let Some(rule) = &tended.assignment.rule
+                && self.catalog.fleet_of_rule(&rule.id).is_none()
+            {
+                traffic.remove(&rule.id);
+            }
+        }
+        for (id, assignment) in assignments {
+            let tended = match self.fleets.get_mut(&id) {
+                Some(tended) if tended.assignment == assignment => continue,
+                Some(tended) => {
+                    (tended.assignment, tended.up_to_date) = (assignment, false);
+                    tended
+                }
+                None => {
+                    let memory = self.dormant.remove(&id).unwrap_or_default();
+                    self.fleets.entry(id.clone()).or_insert(Tended::new(assignment, memory))
+                }
+            };
+            tended.publish(traffic);
+            self.agenda.add(&id, Urgency::Routine, now);
+        }
+    }
+
+    pub fn retire(&mut self, id: &ResourceId) {
+        self.catalog.retire(id);
+        self.fleets.remove(id);
+        self.dormant.remove(id);
+    }
+}

@@ -1,0 +1,109 @@
+//! Reading resources, and waiting for them.
+
+use std::time::Duration;
+
+use lowtide_api::{
+    Error, FleetSavings, ReadQuery, Resource, ResourceFilter, ResourceList, Savings, Until,
+    WaitQuery, limits,
+};
+use lowtide_model::ResourceId;
+use lowtide_spec::{Kind, masked};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::{Engine, Result, desired::Entry, state::State};
+
+impl Engine {
+    /// By stack and name.
+    pub fn list(&self, filter: &ResourceFilter) -> Result<ResourceList> {
+        let kind = filter.kind.as_deref().map(Kind::find).transpose();
+        let kind = kind.map_err(|fault| Error::invalid(vec![fault]))?;
+        let catalog = self.state().catalog.clone();
+        let matching = catalog.all().filter(|entry| {
+            let stored = &entry.stored;
+            kind.is_none_or(|kind| kind.token == stored.kind)
+                && (filter.stack.is_none() || filter.stack == stored.stack)
+                && filter.name.as_ref().is_none_or(|name| *name == stored.name)
+        });
+        // The lock is taken for one resource at a time, so a long list does not hold the loop up.
+        let mut resources: Vec<_> =
+            matching.map(|entry| self.show(&self.state(), entry, &ReadQuery::default())).collect();
+        resources.sort_by(|a, b| (&a.stack, &a.name).cmp(&(&b.stack, &b.name)));
+        Ok(ResourceList { resources })
+    }
+
+    pub fn get(&self, id: &ResourceId, query: &ReadQuery) -> Result<Resource> {
+        let state = self.state();
+        Ok(self.show(&state, state.catalog.get(id)?, query))
+    }
+
+    pub async fn wait(&self, id: &ResourceId, query: &WaitQuery) -> Result<Resource> {
+        let mut changed = self.0.changed.subscribe();
+        let is_over = || {
+            let state = self.state();
+            let Ok(entry) = state.catalog.get(id) else { return true };
+            let status = self.status(&state, entry);
+            query.until == Until::Settled && (status.settled || status.trouble.is_some())
+        };
+        let waiting = async { while !is_over() && changed.changed().await.is_ok() {} };
+        self.patiently(query.wait_seconds.unwrap_or(limits::WAIT_SECONDS), waiting).await;
+        self.get(id, &ReadQuery::default())
+    }
+
+    /// Gives up after `seconds`, or when the engine stops.
+    pub(crate) async fn patiently<T>(
+        &self,
+        seconds: u64,
+        wait: impl Future<Output = T>,
+    ) -> Option<T> {
+        let patience = Duration::from_secs(seconds.min(limits::WAIT_SECONDS));
+        timeout(patience, self.0.stopped.run_until_cancelled(wait)).await.ok().flatten()
+    }
+
+    pub fn savings(&self) -> Savings {
+        let (state, now) = (self.state(), self.now());
+        let fleets = state.fleets.iter().filter_map(|(id, tended)| {
+            let stored = &state.catalog.get(id).ok()?.stored;
+            let totals = tended.memory.fleet.ledger.totals(now);
+            Some(FleetSavings {
+                id: id.clone(),
+                stack: stored.stack.clone(),
+                name: stored.name.clone(),
+                since: stored.created_at,
+                spent: totals.actual,
+                baseline: totals.baseline,
+                now: state.cost(tended)?,
+            })
+        });
+        let mut fleets: Vec<_> = fleets.collect();
+        fleets.sort_by(|a, b| (&a.stack, &a.name).cmp(&(&b.stack, &b.name)));
+        Savings { fleets }
+    }
+
+    pub(crate) fn show(&self, state: &State, entry: &Entry, query: &ReadQuery) -> Resource {
+        let stored = &entry.stored;
+        let object =
+            |value| if let Value::Object(entries) = value { entries } else { Default::default() };
+        let outputs =
+            entry.kind().map(|kind| kind.outputs(Some(stored.id.as_str()), &json!({}), None));
+        let mut outputs = object(outputs.unwrap_or_default());
+        outputs.insert("id".into(), stored.id.as_str().into());
+        let properties = entry.properties();
+        Resource {
+            id: stored.id.clone(),
+            kind: stored.kind.clone(),
+            stack: stored.stack.clone(),
+            name: stored.name.clone(),
+            revision: stored.version.unsigned_abs(),
+            created_at: stored.created_at,
+            updated_at: stored.updated_at,
+            properties: object(if query.reveal_secrets {
+                properties.clone()
+            } else {
+                masked(properties)
+            }),
+            outputs,
+            status: self.status(state, entry),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A resource's status, from what its fleet's last recorded step said.
+
+use lowtide_api::{
+    Cost, FleetStatus, MachineStatus, RollState, RollStatus, SleepStatus, Status, Why,
+};
+use lowtide_model::{Health, Phase, Rule, Slumber};
+use lowtide_plan::fleet::{self, Member, Memory};
+use lowtide_spec::Lowered;
+
+use super::priced;
+use crate::{
+    Engine,
+    control::Tended,
+    desired::{Entry, missing_cloud},
+    state::State,
+};
+
+impl Engine {
+    pub(super) fn status(&self, state: &State, entry: &Entry) -> Status {
+        let deleting = entry.stored.deleted;
+        let tended = state.catalog.fleet_of(entry).and_then(|id| state.fleets.get(id));
+        let (Ok(lowered), Some(tended)) = (&entry.lowered, tended) else {
+            let adrift = || (!deleting).then(|| "the fleet that it is for cannot be run".into());
+            let trouble = entry.lowered.as_ref().err().cloned().or_else(adrift);
+            return Status { deleting, trouble, ..Status::default() };
+        };
+        let rule = tended.assignment.rule.as_ref();
+        let mut status = Status { deleting, trouble: state.obstacle(tended), ..Status::default() };
+        if !matches!(lowered, Lowered::Fleet { .. } | Lowered::Rule { .. }) {
+            return Status { settled: tended.up_to_date && !deleting, ..status };
+        }
+
+        let planned = tended.standing.as_ref().filter(|_| tended.up_to_date);
+        status.settled =
+            !deleting && planned.is_some_and(|it| it.status.settled) && is_at_rest(tended);
+        status.trouble = status.trouble.or_else(|| planned?.status.trouble.clone());
+        status.why = why(tended);
+        status.sleep = rule.map(|rule| self.sleep_status(tended, rule));
+        if entry.is_fleet() {
+            (status.fleet, status.cost) = (Some(fleet_status(tended)), state.cost(tended));
+        } else if let Some(fault) = self.0.setup.traffic.listener_error(entry.id()) {
+            (status.settled, status.trouble) = (false, Some(fault));
+        }
+        status
+    }
+
+    fn sleep_status(&self, tended: &Tended, rule: &Rule) -> SleepStatus {
+        let traffic = &self.0.setup.traffic;
+        let (sleep, activity) = (tended.sleep(), traffic.activity(&rule.id));
+        SleepStatus {
+            rule: rule.id.clone(),
+            fleet: rule.fleet.clone(),
+            state: sleep.map(|sleep| sleep.state).unwrap_or_default(),
+            since: sleep.and_then(|sleep| sleep.since),
+            last_use: activity.as_ref().map(|activity| activity.last_use),
+            in_flight: activity.as_ref().map_or(0, |activity| activity.in_flight),
+            held: activity.as_ref().map_or(0, |activity| activity.held),
+            listening: traffic.listening(rule),
+        }
+    }
+}
+
+impl State {
+    pub(super) fn cost(&self, tended: &Tended) -> Option<Cost> {
+        let market = self.clouds.get(&tended.assignment.fleet.cloud)?.market.as_ref()?;
+        Some(priced(tended.memory.fleet.ledger.rates(), market))
+    }
+
+    /// What keeps the engine from doing its work for this fleet.
+    pub(crate) fn obstacle(&self, tended: &Tended) -> Option<String> {
+        let cloud = &tended.assignment.fleet.cloud;
+        let Some(sight) = self.clouds.get(cloud) else { return Some(missing_cloud(cloud)) };
+        let fault =
+            "the planner fails on this fleet, which is a fault in lowtide; see the server's log";
+        let planner = tended.planner_failed.then(|| fault.into());
+        self.store_failure.clone().or(planner).or_else(|| sight.trouble())
+    }
+}
+
+fn is_at_rest(tended: &Tended) -> bool {
+    match tended.sleep().map(|sleep| sleep.state) {
+        None | Some(Slumber::Awake) => true,
+        Some(Slumber::Asleep) => tended.memory.fleet.members.is_empty(),
+        Some(Slumber::Waking | Slumber::Dozing) => false,
+    }
+}
+
+fn why(tended: &Tended) -> Why {
+    let sleep_move = tended.sleep().and_then(|sleep| sleep.last_move.as_ref());
+    let last = tended.memory.fleet.last_move.iter().chain(sleep_move).max_by_key(|event| event.at);
+    let waiting_on = match &tended.standing {
+        Some(it) => it.status.waiting_on.iter().chain(&it.rule_waits_on).cloned().collect(),
+        None => vec!["the cloud's prices and its list of machines".into()],
+    };
+    Why {
+        last_move: last.map(|event| event.message.clone()),
+        last_move_at: last.map(|event| event.at),
+        waiting_on,
+    }
+}
+
+fn fleet_status(tended: &Tended) -> FleetStatus {
+    let (fleet, memory) = (&tended.assignment.fleet, &tended.memory.fleet);
+    let health = |member: &Member| match tended.checkups.verdicts().get(&member.id) {
+        Some(verdict) => verdict.clone(),
+        None if fleet.probes.is_empty() && member.is_serving() => Health::Passing,
+        None => Health::Unknown,
+    };
+    let machines = memory.members.iter().map(|member| MachineStatus {
+        member: member.id.clone(),
+        machine: member.machine.clone(),
+        pool: member.pool.clone(),
+        lifecycle: member.lifecycle,
+        phase: member.phase,
+        health: health(member),
+        address: member.address,
+        price: Some(member.price),
+        launched_at: member.launched_at,
+        notice: member.reclaim_at,
+        outdated: memory.is_outdated(member),
+    });
+    FleetStatus {
+        cloud: fleet.cloud.clone(),
+        target: tended.standing.as_ref().map_or(0, |it| it.status.goal.target),
+        serving: memory.members.iter().filter(|it| it.is_serving()).map(|it| it.weight).sum(),
+        machines: machines.collect(),
+        roll: roll_status(memory),
+    }
+}
+
+fn roll_status(memory: &Memory) -> Option<RollStatus> {
+    let roll = memory.roll()?;
+    let count = |picks: &dyn Fn(&Member) -> bool| {
+        memory.members.iter().filter(|it| picks(it)).count() as u32
+    };
+    let outdated = count(&|member| member.phase <= Phase::Serving && memory.is_outdated(member));
+    let total = count(&Member::is_staying).max(outdated);
+    let (state, replaced, halt) = match (&roll.state, roll.undoing) {
+        // A halt goes back to the earlier settings, so what the roll had replaced is now outdated.
+        (fleet::RollState::Halted(reason), _) => (RollState::Halted, outdated, Some(reason)),
+        (fleet::RollState::Finished, false) => (RollState::Finished, total, None),
+        (fleet::RollState::Finished, true) => (RollState::Undone, total, None),
+        (_, false) => (RollState::Rolling, total - outdated, None),
+        (_, true) => (RollState::Undoing, total - outdated, None),
+    };
+    Some(RollStatus { state, replaced, total, reason: halt.or(roll.after_halt.as_ref()).cloned() })
+}
