@@ -1,13 +1,11 @@
 //! Holds a JSON value against a schema, and finds all that is wrong with it in one pass.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Map, Value};
 
-use crate::diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS, alternatives, closest, excerpt};
+use crate::diagnostic::{Anchor, Diagnostic, alternatives, closest, excerpt};
+use crate::findings::Findings;
 use crate::path;
 use crate::schema::{Object, Property, Support, Type};
-use crate::stack::name_fault;
 use crate::value::{cast, is_unknown};
 
 /// Bookkeeping that the vendors' own Pulumi providers leave in a stack's state.
@@ -33,93 +31,7 @@ impl Checked {
     }
 }
 
-/// What resources are read for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// To run them, so they must name a cloud that lowtide can use.
-    Run,
-    /// To replay a market, so any region, machine type and zone will do.
-    Simulate,
-}
-
-/// Collects diagnostics, and remembers which values cannot be judged.
-pub(crate) struct Findings {
-    pub(crate) purpose: Purpose,
-    pub(crate) diagnostics: Vec<Diagnostic>,
-    errors: usize,
-    /// Paths whose value is unknown, missing or already reported.
-    opaque: BTreeSet<String>,
-}
-
 impl Findings {
-    pub(crate) fn new(purpose: Purpose) -> Self {
-        Self { purpose, diagnostics: Vec::new(), errors: 0, opaque: BTreeSet::new() }
-    }
-
-    /// Whether the value at `path` is all there and well-formed, or rightly absent.
-    pub(crate) fn is_known(&self, path: &str) -> bool {
-        let has_inside = |prefix: String| {
-            self.opaque.range(prefix.clone()..).next().is_some_and(|next| next.starts_with(&prefix))
-        };
-        self.is_reachable(path)
-            && !has_inside(format!("{path}."))
-            && !has_inside(format!("{path}["))
-    }
-
-    fn is_reachable(&self, path: &str) -> bool {
-        self.opaque.is_empty() || !path::ancestors(path).any(|outer| self.opaque.contains(outer))
-    }
-
-    fn push(&mut self, diagnostic: Diagnostic) {
-        if self.errors < MAX_DIAGNOSTICS {
-            self.errors += usize::from(diagnostic.is_error());
-            self.diagnostics.push(diagnostic);
-        }
-    }
-
-    /// Records a diagnostic, unless it is about a value that cannot be judged.
-    pub(crate) fn report(&mut self, diagnostic: Diagnostic) {
-        if self.is_reachable(&diagnostic.path) {
-            self.push(diagnostic);
-        }
-    }
-
-    pub(crate) fn error(&mut self, path: impl Into<String>, message: impl Into<String>) {
-        self.report(Diagnostic::error(path, message));
-    }
-
-    pub(crate) fn note(&mut self, path: impl Into<String>, message: impl Into<String>) {
-        self.report(Diagnostic::note(path, message));
-    }
-
-    /// Each of the given numbers must be at least the one before it.
-    pub(crate) fn ascending(&mut self, numbers: &[(&str, Option<u32>)]) {
-        let given = numbers.iter().filter_map(|(path, number)| Some((*path, (*number)?)));
-        for ((path, number), (next_path, next)) in given.clone().zip(given.skip(1)) {
-            if number > next {
-                self.error(path, format!("{number} is more than `{next_path}`, which is {next}"));
-            }
-        }
-    }
-
-    /// Checks a name that tables and events will show.
-    pub(crate) fn label(&mut self, path: &str, name: Option<String>) -> Option<String> {
-        let fault = name.as_deref().and_then(name_fault);
-        fault.into_iter().for_each(|fault| self.error(path, format!("the name {fault}")));
-        name
-    }
-
-    /// The first path whose value cannot be judged.
-    pub(crate) fn first_opaque(&self) -> Option<&str> {
-        self.opaque.first().map(String::as_str)
-    }
-
-    fn reject(&mut self, error: Diagnostic) -> Option<Value> {
-        self.opaque.insert(error.path.clone());
-        self.push(error);
-        None
-    }
-
     /// Checks values that have no meaning beyond their schema.
     pub(crate) fn check_alone(mut self, schema: &Object, properties: &Value) -> Checked {
         let mut properties = properties.clone();
@@ -151,7 +63,7 @@ impl Findings {
                 );
                 continue;
             }
-            if self.errors < MAX_DIAGNOSTICS {
+            if !self.is_full() {
                 let meant = closest(key, schema.properties.iter().map(|property| &*property.name));
                 misspelt.extend(meant);
                 let error = Diagnostic::error(path, "unknown property").at(Anchor::Key);
@@ -167,7 +79,7 @@ impl Findings {
             }
             if misspelt.contains(&name) {
                 // One typo is one error: nothing is concluded from the absence of what was meant.
-                self.opaque.insert(path::child(at, name));
+                self.obscure(path::child(at, name));
             } else if let Some(default) = &property.default {
                 sound.insert(name.to_owned(), default.clone());
             } else {
@@ -204,7 +116,7 @@ impl Findings {
 
     fn value(&mut self, ty: &Type, of: &Property, value: &mut Value, path: &str) -> Option<Value> {
         if is_unknown(value) {
-            self.opaque.insert(path.to_owned());
+            self.obscure(path.to_owned());
             return None;
         }
         match (ty, value) {

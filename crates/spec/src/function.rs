@@ -3,8 +3,9 @@
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
-use crate::check::{Checked, Findings, Purpose};
+use crate::check::Checked;
 use crate::diagnostic::{Diagnostic, excerpt};
+use crate::findings::{Findings, Purpose};
 use crate::kind::{Kind, Resource, Role};
 use crate::kinds::RuleScaleGroup;
 use crate::schema::declare::properties;

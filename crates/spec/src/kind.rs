@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::check::{Checked, Findings, Purpose};
+use crate::check::Checked;
 use crate::diagnostic::{Anchor, Diagnostic};
 use crate::diff::{self, Change};
+use crate::findings::{Findings, Purpose};
 use crate::kinds::{Elastigroup, HealthCheck, Options, RuleScaleGroup, Suspension};
 use crate::lowered::Lowered;
 use crate::schema::{Inputs, Object, Property, Typed, Verdict};

@@ -18,6 +18,7 @@ mod diagnostic;
 mod diff;
 mod export;
 mod file;
+mod findings;
 mod function;
 mod kind;
 pub mod kinds;
@@ -31,13 +32,14 @@ mod together;
 mod token;
 mod value;
 
-pub use check::{Checked, MAX_LIST_LENGTH, Purpose};
+pub use check::{Checked, MAX_LIST_LENGTH};
 pub use diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS, Severity, closest};
 pub use diff::{Change, Operation};
 pub use export::{
     CompatRow, Impact, SchemaChange, Status, compat, file_schema, is_package_schema, schema_diff,
 };
 pub use file::{Excerpt, Located, MAX_DEPTH, MAX_FILE_BYTES, ResourceFile};
+pub use findings::Purpose;
 pub use function::{FoundRule, FoundRules, Function, RuleQuery, RuleSummary, RulesQuery, Stored};
 pub use kind::{IdStyle, Kind, Resource, Role};
 pub use lowered::{Assembly, Lowered, Settings, Wait, assemble};

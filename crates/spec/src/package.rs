@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::check::{Checked, Findings, Purpose};
+use crate::check::Checked;
+use crate::findings::{Findings, Purpose};
 use crate::function::Function;
 use crate::kind::Kind;
 use crate::schema::Support::Noted;

@@ -12,7 +12,7 @@ use crate::{
     resource_file::read_text,
 };
 
-/// The largest published package schemas are under half of this.
+/// The schema of a whole cloud runs to tens of megabytes.
 const MAX_SCHEMA_BYTES: usize = 256 << 20;
 
 #[derive(clap::Args)]

@@ -11,8 +11,8 @@ pub use source::{Excerpt, Located};
 
 use self::source::Source;
 use self::tree::{Content, Entry, Node, Problem, Span};
-use crate::check::Purpose;
 use crate::diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS};
+use crate::findings::Purpose;
 use crate::lowered::Lowered;
 use crate::path::{self, Step};
 use crate::schema::mentions_secret;
@@ -48,7 +48,13 @@ impl ResourceFile {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let tree::Tree { root, secrets, mut problems } = tree::parse(text).map_err(|problem| {
             let source = Source::new(text, (!mentions_secret(text)).then_some(&HashSet::new()));
-            vec![source.locate(problem.0, problem.1)]
+            let mut found = source.locate(problem.0, problem.1);
+            if let Some(index) = text.lines().position(|line| line.contains('\u{a0}')) {
+                let help =
+                    format!("line {} has a no-break space, which is no space to YAML", index + 1);
+                found.diagnostic = found.diagnostic.with_help(help);
+            }
+            vec![found]
         })?;
         let stack = layout::Layout { problems: &mut problems }.stack(&root, default_name);
         let (lowered, diagnostics) = stack.lower(purpose);

@@ -2,8 +2,8 @@
 
 use lowtide_model::{CloudName, InstanceType, Zone};
 
-use crate::check::{Findings, Purpose};
 use crate::diagnostic::{Diagnostic, alternatives, excerpt};
+use crate::findings::{Findings, Purpose};
 
 /// The machine types of the local cloud.
 pub const LOCAL_TYPES: [&str; 3] = ["small", "medium", "large"];

@@ -3,7 +3,7 @@
 use lowtide_model::{Probe, ProbeProtocol, ResourceId};
 
 use super::{seconds, url_path};
-use crate::check::Findings;
+use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::lowered::Lowered;
 use crate::schema::declare::{choices, properties};

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use lowtide_model::{IgnoredCallers, ResourceId, TimeZone};
 
 use super::{elements, seconds, url_path};
-use crate::check::Findings;
 use crate::diagnostic::excerpt;
+use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::lowered::{Lowered, Settings};
 use crate::schema::declare::properties;

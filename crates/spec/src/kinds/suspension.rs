@@ -3,7 +3,7 @@
 use lowtide_model::{Process, ResourceId};
 
 use super::elements;
-use crate::check::Findings;
+use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::lowered::Lowered;
 use crate::schema::declare::{choices, properties};

@@ -1,6 +1,6 @@
 //! The path of a URL, as probes ask for it and routes match it.
 
-use crate::check::Findings;
+use crate::findings::Findings;
 
 /// What a probe asks for, with its query if it has one.
 pub(super) fn request(given: &str, at: &str, findings: &mut Findings) -> String {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use lowtide_model::UserData;
 
-use crate::check::Findings;
+use crate::findings::Findings;
 
 /// Four times what EC2 allows, and half of what Linux allows in one argument.
 const MAX_BYTES: usize = 64 << 10;

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::resolve::{Drafted, IdOf, Resolver, made_up_id};
-use crate::check::Purpose;
 use crate::diagnostic::{Diagnostic, excerpt};
+use crate::findings::Purpose;
 use crate::kind::Kind;
 use crate::lowered::Lowered;
 use crate::together::{self, Member};

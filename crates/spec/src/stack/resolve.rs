@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::template::{self, Part, Reference};
 use super::{Declaration, MAX_EXPANDED_BYTES, Resolved, order};
-use crate::check::Purpose;
 use crate::diagnostic::{Anchor, Diagnostic, MAX_DIAGNOSTICS, excerpt};
 use crate::file::MAX_DEPTH;
+use crate::findings::Purpose;
 use crate::kind::Kind;
 use crate::lowered::Lowered;
 use crate::path::{self, Step};

@@ -37,6 +37,18 @@ fn text_that_looks_like_a_number_keeps_its_digits() {
 }
 
 #[test]
+fn a_syntax_error_names_an_invisible_cause() {
+    assert_file("name:\u{a0}a\nresources: {}", "
+        2:10 this is not valid YAML: mapping values are not allowed in this context (line 1 has a no-break space, which is no space to YAML)
+    ");
+}
+
+#[test]
+fn a_nul_does_not_end_a_file_early() {
+    assert!(read("resources: {}\n\0name: a").is_err());
+}
+
+#[test]
 fn json_escapes_are_read() {
     let file = read(r#"{"name":"a\/\u00e9\ud83c\udf0a","resources":{}}"#).unwrap();
     assert_eq!(file.stack.name, "a/é🌊");

@@ -9,8 +9,8 @@ use lowtide_model::{
 
 use super::roll::uses_probes;
 use super::{CapacityUnit, Elastigroup, Orientation, PerformAt, RevertToSpot, TerminationPolicy};
-use crate::check::Findings;
 use crate::diagnostic::excerpt;
+use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::kinds::cloud::Cloud;
 use crate::kinds::{elements, seconds, user_data};

@@ -5,8 +5,8 @@ use std::time::Duration;
 use lowtide_model::{OnRollFailure, RollPolicy};
 
 use super::HealthCheckType;
-use crate::check::Findings;
 use crate::diagnostic::Diagnostic;
+use crate::findings::Findings;
 use crate::kinds::{DAY_SECONDS, seconds};
 use crate::schema::declare::{choices, properties};
 

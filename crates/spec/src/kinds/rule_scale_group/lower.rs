@@ -6,8 +6,8 @@ use lowtide_model::{IgnoredCallers, Probe, ResourceId, Route, Rule, RuleCapacity
 use serde_json::Value;
 
 use super::{Health, Routing, RoutingAction, RuleScaleGroup, ScaleGroup};
-use crate::check::Findings;
 use crate::diagnostic::{Diagnostic, excerpt};
+use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Output, Resource, Role};
 use crate::kinds::cloud::Cloud;
 use crate::kinds::{Protocol, elements, seconds, url_path};
