@@ -39,10 +39,11 @@ impl Pass<'_> {
     }
 
     pub(super) fn confirm_launch(&mut self, index: usize, machine: &Machine) {
+        let pace = &self.input.market.pace;
         let member = &mut self.memory.members[index];
         member.machine = Some(machine.id.clone());
         (member.phase, member.call, member.known_since) = (Phase::Warming, Call::Done, self.now);
-        self.memory.history.launched(&member.pool, member.lifecycle, self.now);
+        self.memory.history.launched(&member.pool, member.lifecycle, self.now, pace);
         (self.memory.rejections, self.memory.last_launch) = (None, Some(self.now));
         let news = format!("launched as {}: {}", machine.id, member.reason);
         self.report(index, EventKind::Launched, news);
@@ -50,11 +51,16 @@ impl Pass<'_> {
     }
 
     fn refuse_launch(&mut self, index: usize, refusal: &Refusal) {
+        let pace = &self.input.market.pace;
         let member = &self.memory.members[index];
         let is_news = match refusal.kind {
-            RefusalKind::NoCapacity | RefusalKind::Quota => {
-                self.memory.history.refused(&member.pool, member.lifecycle, refusal.kind, self.now)
-            }
+            RefusalKind::NoCapacity | RefusalKind::Quota => self.memory.history.refused(
+                &member.pool,
+                member.lifecycle,
+                refusal.kind,
+                self.now,
+                pace,
+            ),
             RefusalKind::Throttled | RefusalKind::Rejected => {
                 let cause = format!("the cloud refuses to launch: {refusal}");
                 let is_news = self.memory.rejections.as_ref().is_none_or(|run| run.cause != cause);

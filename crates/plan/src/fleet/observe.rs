@@ -99,6 +99,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn update_from(&mut self, index: usize, machine: &Machine) {
+        let pace = &self.input.market.pace;
         let member = &mut self.memory.members[index];
         member.address = machine.address.or(member.address);
         member.running |= machine.state == MachineState::Running;
@@ -107,23 +108,23 @@ impl Pass<'_> {
         }
         if machine.rebalance_hint && !member.hinted {
             member.hinted = true;
-            self.memory.history.hinted(&member.pool, member.launched_at, self.now);
+            self.memory.history.hinted(&member.pool, member.launched_at, self.now, pace);
         }
         if let Some(reclaim_at) = machine.reclaim_at
             && member.reclaim_at.replace(reclaim_at).is_none()
         {
             (member.leaving, member.on_trial) = (Some(Leaving::Notice), false);
             member.reason = "the cloud is taking it back".into();
-            self.memory.history.interrupted(&member.pool, member.launched_at, self.now);
+            self.memory.history.interrupted(&member.pool, member.launched_at, self.now, pace);
             let notice = Span(reclaim_at.since(self.now));
             self.report(index, EventKind::Notice, format_args!("will be taken back in {notice}"));
         }
     }
 
     fn bury(&mut self, index: usize, cause: Option<&EndCause>) {
+        let pace = &self.input.market.pace;
         let member = &self.memory.members[index];
-        let unbilled =
-            self.input.market.pace.minimum_bill.saturating_sub(self.now.since(member.launched_at));
+        let unbilled = pace.minimum_bill.saturating_sub(self.now.since(member.launched_at));
         self.memory.ledger.charge(member.price.over(unbilled));
         let was_spot = member.lifecycle == Lifecycle::Spot;
         match cause {
@@ -143,7 +144,7 @@ impl Pass<'_> {
                 self.report(index, EventKind::Lost, "was terminated from outside")
             }
             Some(EndCause::Reclaimed) | None if was_spot => {
-                self.memory.history.interrupted(&member.pool, member.launched_at, self.now);
+                self.memory.history.interrupted(&member.pool, member.launched_at, self.now, pace);
                 self.report(index, EventKind::Lost, "was taken back without notice");
             }
             Some(EndCause::Reclaimed) | None => {

@@ -24,6 +24,7 @@ impl Pass<'_> {
             on_demand_floor: self.goal.on_demand_floor,
             ceiling: self.goal.ceiling,
             surge,
+            drain: fleet.drain,
             may_return_to_spot,
             may_move_between_pools: may(Process::ReturnToPreferred),
             may_act_on_hints: may(Process::PreventiveReplacement),

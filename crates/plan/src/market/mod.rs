@@ -1,10 +1,21 @@
 //! Chooses which machines to buy and which to let go.
 //!
 //! It sees prices, and what became of the fleet's own launches. It never sees how much room a pool has.
+//! [`History`] keeps what happened, `outlook` turns that into loss rates, `board` lays out the pools with their costs,
+//! `portfolio` finds the best mix, and [`advise`] gives the next moves towards it.
 
+mod board;
 mod choices;
 mod history;
+mod outlook;
 mod policy;
+mod portfolio;
+mod reasons;
+mod record;
+mod stance;
+mod tempo;
+
+use std::time::Duration;
 
 use lowtide_model::{Lifecycle, Pace, Pool, Rate, Strategy, Time};
 
@@ -24,8 +35,10 @@ pub struct Position<'a> {
     pub ceiling: u32,
     /// How much may be exchanged by choice at once. Successors may pass the ceiling by this much.
     pub surge: u32,
+    pub drain: Duration,
     pub may_return_to_spot: bool,
     pub may_move_between_pools: bool,
+    /// Also whether spares may be bought: both guard against a loss that has not been announced.
     pub may_act_on_hints: bool,
     pub choices: &'a [Choice<'a>],
     /// The machines that are staying, those least worth keeping first. A doomed machine is simply a shortfall.

@@ -3,7 +3,7 @@
 use lowtide_model::*;
 use lowtide_plan::fleet::{Demand, Memory};
 
-use crate::world::*;
+use crate::world::{Host, *};
 
 fn lagging(desired: u32) -> World {
     let mut world = World::new(desired);

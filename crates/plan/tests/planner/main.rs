@@ -5,6 +5,8 @@ mod healing;
 mod interruptions;
 mod invariants;
 mod lost_calls;
+mod pools;
+mod risk;
 mod rolls;
 mod sleep;
 mod world;
