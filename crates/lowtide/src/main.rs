@@ -46,6 +46,8 @@ enum Command {
     Roll(commands::roll::Args),
     /// Take spot machines of the local cloud away, to see a fleet cope
     Interrupt(commands::interrupt::Args),
+    /// Replay a spot market through the planner, beside other policies
+    Simulate(commands::simulate::Args),
     /// Show which of the vendors' properties are honoured, noted or refused
     Compat(commands::compat::Args),
     /// Print the JSON Schema of resource files, or print or compare Pulumi package schemas
@@ -72,6 +74,7 @@ impl Command {
             Self::Savings(args) => args.run(),
             Self::Roll(args) => args.run(),
             Self::Interrupt(args) => args.run(),
+            Self::Simulate(args) => args.run(),
             Self::Compat(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),

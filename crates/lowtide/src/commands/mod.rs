@@ -14,5 +14,6 @@ pub mod roll;
 pub mod savings;
 pub mod schema;
 pub mod serve;
+pub mod simulate;
 pub mod validate;
 pub mod why;
