@@ -1,6 +1,7 @@
 //! Cuts a cloud bill without cutting availability.
 
 mod commands;
+mod demo;
 mod duration;
 mod output;
 mod remote;
@@ -22,6 +23,8 @@ struct Cli {
 /// Each variant holds the `Args` of one module in `commands`, whose `run` carries it out.
 #[derive(Subcommand)]
 enum Command {
+    /// See a fleet of local processes survive interruptions, sleep and wake, in about a minute
+    Demo(demo::Args),
     /// Run the server
     Serve(commands::serve::Args),
     /// Check a resource file, with no server
@@ -62,6 +65,7 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Demo(args) => args.run(),
             Self::Serve(args) => args.run(),
             Self::Validate(args) => args.run(),
             Self::Preview(args) => args.run(),

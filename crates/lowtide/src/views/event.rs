@@ -18,7 +18,7 @@ pub fn brief(record: &EventRecord) -> String {
     format!("{} {label}  {message}", paint(style(record.event.kind), kind))
 }
 
-fn style(kind: EventKind) -> Style {
+pub fn style(kind: EventKind) -> Style {
     use EventKind::*;
     match kind {
         Serving | Awake | RollFinished => GOOD,
