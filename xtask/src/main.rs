@@ -2,6 +2,7 @@
 
 mod bench_validate;
 mod generate;
+mod rig_aws;
 mod surface;
 
 use clap::Parser;
@@ -16,6 +17,8 @@ enum Task {
     Surface(surface::Args),
     /// Time the checking of resource files
     BenchValidate(bench_validate::Args),
+    /// Test the AWS driver and the server against moto
+    RigAws(rig_aws::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -23,5 +26,6 @@ fn main() -> anyhow::Result<()> {
         Task::Generate(args) => args.run(),
         Task::Surface(args) => args.run(),
         Task::BenchValidate(args) => args.run(),
+        Task::RigAws(args) => rig_aws::run(args),
     }
 }

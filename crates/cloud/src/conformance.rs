@@ -16,8 +16,13 @@ const OUTAGE: Duration = Duration::from_secs(86_400);
 ///
 /// `pause` lets some of the cloud's time pass, on whatever clock it follows. No machine is left alive.
 pub async fn check(cloud: &Cloud, pause: impl AsyncFn(Duration)) {
+    check_with(cloud, Launch::default(), pause).await;
+}
+
+/// As [`check`], for a cloud that needs launch settings, such as an image.
+pub async fn check_with(cloud: &Cloud, launch: Launch, pause: impl AsyncFn(Duration)) {
     let market = cloud.prices.market().await.expect("a market");
-    let suite = Suite { cloud, market: &market, pause };
+    let suite = Suite { cloud, market: &market, launch, pause };
     suite.a_machine_runs_until_it_is_terminated().await;
     suite.a_token_launches_once().await;
     suite.installations_are_kept_apart().await;
@@ -48,6 +53,7 @@ pub fn assert_refused<T: std::fmt::Debug>(outcome: Outcome<T>, kind: RefusalKind
 struct Suite<'a, P> {
     cloud: &'a Cloud,
     market: &'a Market,
+    launch: Launch,
     pause: P,
 }
 
@@ -56,7 +62,7 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
         let mut addresses = HashSet::new();
         let mut machines = Vec::new();
         for (member, lifecycle) in [("a", Lifecycle::Spot), ("b", Lifecycle::OnDemand)] {
-            let request = request("lifetime", member, self.pools()[0], lifecycle);
+            let request = self.request("lifetime", member, self.pools()[0], lifecycle);
             let machine = self.running(&request).await;
             assert_eq!((&machine.owner, &machine.pool), (&request.owner, &request.pool));
             assert_eq!(machine.lifecycle, lifecycle);
@@ -80,8 +86,8 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
 
     async fn a_token_launches_once(&self) {
         let [pool, other_pool] = self.pools();
-        let first = request("tokens", "a", pool, Lifecycle::Spot);
-        let changed = request("tokens", "a", other_pool, Lifecycle::OnDemand);
+        let first = self.request("tokens", "a", pool, Lifecycle::Spot);
+        let changed = self.request("tokens", "a", other_pool, Lifecycle::OnDemand);
         let (one, two) = tokio::join!(self.launch(&first), self.launch(&first));
         assert_eq!(one.id, two.id);
         assert_eq!(self.launch(&changed).await.id, one.id);
@@ -92,8 +98,8 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
 
     async fn installations_are_kept_apart(&self) {
         let pool = self.pools()[0];
-        let ours = self.running(&request("ours", "a", pool, Lifecycle::Spot)).await;
-        let theirs = self.running(&request("theirs", "a", pool, Lifecycle::Spot)).await;
+        let ours = self.running(&self.request("ours", "a", pool, Lifecycle::Spot)).await;
+        let theirs = self.running(&self.request("theirs", "a", pool, Lifecycle::Spot)).await;
         let us = &ours.owner.installation;
         assert_ne!(ours.id, theirs.id);
         assert_eq!(self.listed_ids(us).await, std::slice::from_ref(&ours.id));
@@ -111,7 +117,7 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
     }
 
     async fn a_refusal_leaves_the_token_unused(&self) {
-        let sold = request("refusals", "a", self.pools()[0], Lifecycle::Spot);
+        let sold = self.request("refusals", "a", self.pools()[0], Lifecycle::Spot);
         let pool = Pool::new(sold.pool.zone.as_str(), "no-such-type");
         let unsold = LaunchRequest { pool, ..sold.clone() };
         assert_refused(self.cloud.machines.launch(&unsold).await, RefusalKind::Rejected);
@@ -119,7 +125,7 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
     }
 
     async fn a_hint_then_a_notice_then_the_end(&self, interruptions: &dyn Interruptions) {
-        let request = request("notices", "a", self.pools()[0], Lifecycle::Spot);
+        let request = self.request("notices", "a", self.pools()[0], Lifecycle::Spot);
         let machine = self.running(&request).await;
         let hit = async |blow| {
             let interruption = strike(Scope::Machine(machine.id.clone()), blow);
@@ -143,7 +149,7 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
 
     async fn a_zone_is_lost_and_restored(&self, interruptions: &dyn Interruptions) {
         let [pool, elsewhere] = self.pools();
-        let ask = |member, pool, lifecycle| request("zones", member, pool, lifecycle);
+        let ask = |member, pool, lifecycle| self.request("zones", member, pool, lifecycle);
         let victim = self.running(&ask("a", pool, Lifecycle::Spot)).await;
         let on_demand = self.running(&ask("b", pool, Lifecycle::OnDemand)).await;
         let bystander = self.running(&ask("c", elsewhere, Lifecycle::Spot)).await;
@@ -167,6 +173,19 @@ impl<P: AsyncFn(Duration)> Suite<'_, P> {
         interruptions.restore().await.expect("a restored zone");
         for machine in [self.launch(&spot).await, on_demand, bystander, fallback, moved] {
             self.terminate(&machine).await;
+        }
+    }
+
+    fn request(
+        &self,
+        installation: &str,
+        member: &str,
+        pool: &Pool,
+        lifecycle: Lifecycle,
+    ) -> LaunchRequest {
+        LaunchRequest {
+            launch: self.launch.clone(),
+            ..request(installation, member, pool, lifecycle)
         }
     }
 

@@ -2,14 +2,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
-    sync::Arc,
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Calendar, CloudName, InstanceType, Lifecycle, Offer, Pool, Probe, ResourceId, Zone};
+use crate::{
+    Calendar, CloudName, InstanceType, Launch, Lifecycle, Offer, Pool, Probe, ResourceId, Zone,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fleet {
@@ -155,33 +153,6 @@ pub enum ReturnToSpot {
     Always,
     Never,
     During(Calendar),
-}
-
-/// What is fixed when a machine is launched, so that only a new machine can take a change up.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Launch {
-    pub user_data: Option<UserData>,
-}
-
-/// A machine's start-up script. It often holds credentials, so it is never shown.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct UserData(Arc<str>);
-
-impl UserData {
-    pub fn new(script: &str) -> Self {
-        Self(script.into())
-    }
-
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for UserData {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[user data]")
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

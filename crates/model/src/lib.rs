@@ -5,8 +5,10 @@
 mod calendar;
 mod event;
 mod fleet;
+mod hardware;
 mod id;
 mod labels;
+mod launch;
 mod machine;
 mod market;
 mod money;
@@ -20,11 +22,15 @@ mod time;
 pub use calendar::{Calendar, TimeZone, WeeklyWindow, WindowError};
 pub use event::{Event, EventKind};
 pub use fleet::{
-    Capacity, CapacityUnit, Fleet, Healing, Launch, Mix, OnRollFailure, Orientation, Pools,
-    Process, ReturnToSpot, RollPolicy, Strategy, UserData, Victim,
+    Capacity, CapacityUnit, Fleet, Healing, Mix, OnRollFailure, Orientation, Pools, Process,
+    ReturnToSpot, RollPolicy, Strategy, Victim,
 };
+pub use hardware::{Architecture, Hardware};
 pub use id::{CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, Zone};
 pub use labels::{AnyOf, LabelTest, Labels, Requirement, Selector, Taint, TaintEffect, Toleration};
+pub use launch::{
+    Amount, Blueprint, Disk, Interface, Launch, Metadata, Os, Tagged, Tags, Tenancy, UserData,
+};
 pub use machine::{EndCause, Lifecycle, Machine, MachineState, Owner, Phase, Refusal, RefusalKind};
 pub use market::{Market, Offer, Pace, Pool};
 pub use money::{Money, Rate};

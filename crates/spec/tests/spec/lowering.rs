@@ -50,7 +50,10 @@ fn a_full_elastigroup() {
             fallback: false,
             return_to_spot: ReturnToSpot::During(Calendar { windows, time_zone: TimeZone::UTC }),
         },
-        launch: Launch { user_data: Some(UserData::new("exec serve --key=hunter2")) },
+        launch: Launch {
+            user_data: Some(UserData::new("exec serve --key=hunter2")),
+            ..Launch::default()
+        },
         healing: Healing { enabled: true, grace: seconds(30), tolerance: seconds(12) },
         drain: seconds(11),
         max_replacing_percent: 15,

@@ -39,6 +39,7 @@ impl Definition for Elastigroup {
             strategy: self.strategy(findings),
             launch: Launch {
                 user_data: script.and_then(|s| user_data::read(&s, "userData", findings)),
+                ..Launch::default()
             },
             healing: self.healing(findings),
             drain: self.draining_timeout.map_or(usual.drain, seconds),

@@ -1,0 +1,65 @@
+//! An instance, as EC2 describes it.
+
+use std::collections::BTreeMap;
+
+use lowtide_model::{EndCause, Lifecycle, Machine, MachineId, MachineState, Pool};
+
+use super::tags;
+use crate::{
+    aws::client::Node,
+    call::{Failure, excerpt},
+};
+
+#[derive(Clone, Debug)]
+pub struct Instance {
+    /// Its owner is blank unless lowtide launched it.
+    pub machine: Machine,
+    /// EC2's own word for its state.
+    pub state: String,
+    pub tags: BTreeMap<String, String>,
+    /// Volume ids by device name.
+    pub volumes: BTreeMap<String, String>,
+    pub interfaces: Vec<String>,
+}
+
+impl Instance {
+    pub fn read(node: &Node) -> Result<Self, Failure> {
+        let (state, tags): (String, _) = (node.required("instanceState/name")?, tags::read(node));
+        let is_spot = node.str("instanceLifecycle") == Some("spot");
+        let machine = Machine {
+            id: MachineId::new(node.required::<String>("instanceId")?),
+            owner: tags::owner(&tags),
+            pool: Pool::new(
+                &node.required::<String>("placement/availabilityZone")?,
+                &node.required::<String>("instanceType")?,
+            ),
+            lifecycle: if is_spot { Lifecycle::Spot } else { Lifecycle::OnDemand },
+            address: node.get("privateIpAddress").or_else(|| node.get("ipv6Address")),
+            launched_at: node.time("launchTime").ok_or_else(|| node.lacks("launchTime"))?,
+            state: match &*state {
+                "pending" => MachineState::Pending,
+                "shutting-down" | "terminated" => MachineState::Ended(end_cause(node)),
+                // A stopped instance is still there, and its disks are still billed.
+                _ => MachineState::Running,
+            },
+            reclaim_at: None,
+            rebalance_hint: false,
+        };
+        let volumes = node.items("blockDeviceMapping");
+        let volumes =
+            volumes.filter_map(|it| Some((it.get("deviceName")?, it.get("ebs/volumeId")?)));
+        let interfaces = node.items("networkInterfaceSet");
+        let interfaces = interfaces.filter_map(|it| it.get("networkInterfaceId")).collect();
+        Ok(Self { machine, state, tags, volumes: volumes.collect(), interfaces })
+    }
+}
+
+fn end_cause(node: &Node) -> EndCause {
+    match node.str("stateReason/code") {
+        Some("Server.SpotInstanceTermination" | "Server.SpotInstanceShutdown") => {
+            EndCause::Reclaimed
+        }
+        None | Some("Client.UserInitiatedShutdown") => EndCause::Terminated,
+        Some(code) => EndCause::Failed(excerpt(node.str("stateReason/message").unwrap_or(code))),
+    }
+}

@@ -1,0 +1,74 @@
+//! Launching one instance, once.
+
+use lowtide_cloud::{CallError, LaunchRequest, Outcome};
+use lowtide_model::{Machine, Owner, RefusalKind};
+use sha2::{Digest, Sha256};
+
+use super::{Ec2, Instance, RUN_INSTANCES, filter, request::Order, tags};
+use crate::call::Failure;
+
+const TOKEN_IS_USED: [&str; 2] = ["IdempotentParameterMismatch", "IdempotentInstanceTerminated"];
+
+impl Ec2 {
+    pub(super) async fn launch_once(&self, request: &LaunchRequest) -> Outcome<Machine> {
+        let LaunchRequest { owner, pool, launch, .. } = request;
+        if let Some(first) = self.launched_for(owner) {
+            return Ok(first);
+        }
+        let (types, site) = tokio::try_join!(self.market.types(), self.sites.of(&launch.blueprint))
+            .map_err(not_sent)?;
+        let refuse = |lack| CallError::rejected(format!("cannot launch {pool}: {lack}"));
+        let hardware = types.get(&pool.instance_type).ok_or_else(|| refuse("no such type"))?;
+        let image = site.images.get(&hardware.architecture);
+        let image = image.ok_or_else(|| refuse("no image suits its architecture"))?;
+        let digest = Sha256::digest(format!("{}/{}", owner.installation, owner.member));
+        let mut subnets: Vec<_> = match site.subnets.get(&pool.zone) {
+            Some(subnets) => subnets.iter().map(|id| Some(id.as_str())).collect(),
+            None if site.subnets.is_empty() => vec![None],
+            None => return Err(refuse("no subnet is in its zone")),
+        };
+        // Members spread over a zone's subnets, and a repeat asks for the same one.
+        let turn = usize::from(digest[0]) % subnets.len();
+        subnets.rotate_left(turn);
+
+        let token = hex::encode(digest);
+        let mut outcome = Err(Failure::rejected("there is no subnet"));
+        for subnet in subnets {
+            let order = Order { request, hardware, image, subnet, token: &token };
+            outcome = self.client.call(&RUN_INSTANCES, order.input()).await;
+            if !outcome.as_ref().is_err_and(|it| it.is("InsufficientFreeAddressesInSubnet")) {
+                break;
+            }
+        }
+        let mut instance = match outcome {
+            Ok(reply) => {
+                let item = reply.at("instancesSet/item").ok_or_else(|| reply.lacks("instancesSet"));
+                Instance::read(item?)?
+            }
+            Err(failure) if TOKEN_IS_USED.contains(&&*failure.code) => self.look_up(owner).await?,
+            Err(failure) => return Err(failure.into()),
+        };
+        instance.machine.owner = owner.clone();
+        self.remember(&instance);
+        Ok(instance.machine)
+    }
+
+    fn launched_for(&self, owner: &Owner) -> Option<Machine> {
+        Some(self.known.lock().get(&owner.installation)?.get(&owner.member)?.machine.clone())
+    }
+
+    async fn look_up(&self, owner: &Owner) -> Outcome<Instance> {
+        let member = filter(&format!("tag:{}", tags::MEMBER), &[owner.member.as_str()]);
+        let mut found = self.describe(&[tags::of(&owner.installation), member]).await;
+        let unseen = || CallError::Unknown("EC2 has launched it, but does not list it yet".into());
+        found.items.pop().ok_or_else(unseen)
+    }
+}
+
+/// A look-up failed, so the launch itself certainly did nothing.
+fn not_sent(failure: Failure) -> CallError {
+    match failure.into() {
+        CallError::Unknown(message) => CallError::refused(RefusalKind::Throttled, message),
+        refused => refused,
+    }
+}

@@ -1,0 +1,127 @@
+//! Reading types, offerings and prices from AWS.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lowtide_model::{Architecture, Hardware, InstanceType, Os, Pool, Rate, Tenancy, Time};
+use serde_json::{Value, json};
+
+use super::{Terms, Types};
+use crate::{
+    aws::client::{
+        Client, Node,
+        service::{EC2, PRICING},
+    },
+    call::Failure,
+    operations,
+};
+
+operations! {
+    TYPES = EC2.read("DescribeInstanceTypes").paged("NextToken", "nextToken");
+    OFFERINGS = EC2.read("DescribeInstanceTypeOfferings").paged("NextToken", "nextToken");
+    SPOT_PRICES = EC2.read("DescribeSpotPriceHistory").paged("NextToken", "nextToken");
+    PRODUCTS = PRICING.read("GetProducts").paged("NextToken", "NextToken").limited(10, 5);
+}
+
+pub(in crate::aws) fn architecture(name: &str) -> Option<Architecture> {
+    match name {
+        "x86_64" => Some(Architecture::Amd64),
+        "arm64" => Some(Architecture::Arm64),
+        _ => None,
+    }
+}
+
+pub(super) async fn types(client: Client) -> Result<Types, Failure> {
+    let types = client.list(&TYPES, json!({"MaxResults": 100}), "instanceTypeSet", |node| {
+        let name = InstanceType::new(node.required::<String>("instanceType")?);
+        Ok(hardware(node).map(|hardware| (name, hardware)))
+    });
+    some(types.await.complete()?.into_iter().flatten(), "instance types")
+}
+
+fn hardware(node: &Node) -> Option<Hardware> {
+    let mut architectures = node.items("processorInfo/supportedArchitectures");
+    let vcpus = node.get("vCpuInfo/defaultVCpus")?;
+    Some(Hardware {
+        architecture: architectures.find_map(|name| architecture(name.text()))?,
+        vcpus,
+        cores: node.get("vCpuInfo/defaultCores").unwrap_or(vcpus),
+        memory_mib: node.get("memoryInfo/sizeInMiB")?,
+        gpus: node.items("gpuInfo/gpus").filter_map(|gpu| gpu.get::<u32>("count")).sum(),
+        burstable: node.get("burstablePerformanceSupported").unwrap_or(false),
+    })
+}
+
+pub(super) async fn pools(client: Client) -> Result<BTreeSet<Pool>, Failure> {
+    let input = json!({"LocationType": "availability-zone", "MaxResults": 1000});
+    let pools =
+        client.list(&OFFERINGS, input, "instanceTypeOfferingSet", |it| pool(it, "location"));
+    some(pools.await.complete()?.into_iter(), "offerings")
+}
+
+fn pool(node: &Node, zone: &str) -> Result<Pool, Failure> {
+    Ok(Pool::new(&node.required::<String>(zone)?, &node.required::<String>("instanceType")?))
+}
+
+/// A history that starts now has the price in force for each pool.
+pub(super) async fn spot(client: &Client, os: Os) -> Result<BTreeMap<Pool, Rate>, Failure> {
+    let product = match os {
+        Os::Linux => "Linux/UNIX",
+        Os::RedHat => "Red Hat Enterprise Linux",
+        Os::Suse => "SUSE Linux",
+        Os::Windows => "Windows",
+    };
+    let now = Time::now().to_string();
+    let input = json!({"ProductDescription": [product], "StartTime": now, "MaxResults": 1000});
+    let prices = client.list(&SPOT_PRICES, input, "spotPriceHistorySet", |node| {
+        let price = Rate::from_usd(node.required("spotPrice")?);
+        Ok((node.time("timestamp"), pool(node, "availabilityZone")?, price))
+    });
+    let mut prices = prices.await.complete()?;
+    prices.sort();
+    Ok(prices.into_iter().map(|(_, pool, price)| (pool, price)).collect())
+}
+
+pub(super) async fn on_demand(
+    client: Client,
+    (os, tenancy): Terms,
+) -> Result<BTreeMap<InstanceType, Rate>, Failure> {
+    // The billing code sets the plain licence apart from those with SQL Server, or brought along.
+    let operation = match os {
+        Os::Linux => "RunInstances",
+        Os::RedHat => "RunInstances:0010",
+        Os::Suse => "RunInstances:000g",
+        Os::Windows => "RunInstances:0002",
+    };
+    let filters = [
+        ("regionCode", client.region()),
+        ("operation", operation),
+        ("tenancy", if tenancy == Tenancy::Dedicated { "Dedicated" } else { "Shared" }),
+        ("capacitystatus", "Used"),
+        ("marketoption", "OnDemand"),
+    ];
+    let filters =
+        filters.map(|(name, value)| json!({"Type": "TERM_MATCH", "Field": name, "Value": value}));
+    let input = json!({"ServiceCode": "AmazonEC2", "Filters": filters, "MaxResults": 100});
+    let prices = client.list(&PRODUCTS, input, "PriceList", |product| Ok(price(product.text())));
+    some(prices.await.complete()?.into_iter().flatten(), "on-demand prices")
+}
+
+fn price(product: &str) -> Option<(InstanceType, Rate)> {
+    fn values(map: &Value) -> impl Iterator<Item = &Value> {
+        map.as_object().into_iter().flat_map(|map| map.values())
+    }
+    let product: Value = serde_json::from_str(product).ok()?;
+    let name = product["product"]["attributes"]["instanceType"].as_str()?;
+    let terms = values(&product["terms"]["OnDemand"]);
+    let hourly =
+        terms.flat_map(|term| values(&term["priceDimensions"])).find(|it| it["unit"] == "Hrs")?;
+    let rate = Rate::from_usd(hourly["pricePerUnit"]["USD"].as_str()?.parse().ok()?);
+    (rate > Rate::ZERO).then(|| (name.into(), rate))
+}
+
+/// No region sells nothing, so an empty answer must not replace a good one.
+fn some<T, C: FromIterator<T>>(items: impl Iterator<Item = T>, what: &str) -> Result<C, Failure> {
+    let mut items = items.peekable();
+    items.peek().ok_or_else(|| Failure::unknown(format!("AWS lists no {what} for this region")))?;
+    Ok(items.collect())
+}

@@ -1,0 +1,29 @@
+"""Roles that check their external id. moto's check nothing, and lead to another account.
+
+Settings: `external_id` is the one that every role asks for.
+"""
+
+from datetime import UTC, datetime, timedelta
+
+from ..account import SECRET, Call, gap
+from ..encode import AwsError
+from ..models import Json
+
+
+@gap("sts", "AssumeRole")
+def assume_role(call: Call) -> Json:
+    """Gives the keys `ASIA1`, `ASIA2` and so on."""
+    if call.params.get("ExternalId") != call.account.settings.get("external_id"):
+        raise AwsError("AccessDenied", "The role does not trust this caller.", 403)
+    sessions = call.account.state["sessions"]
+    key = f"ASIA{len(sessions) + 1}"
+    sessions[key] = call.params["RoleArn"]
+    expiry = datetime.now(UTC) + timedelta(hours=1)
+    return {
+        "Credentials": {
+            "AccessKeyId": key,
+            "SecretAccessKey": SECRET,
+            "SessionToken": "t",
+            "Expiration": expiry,
+        }
+    }
