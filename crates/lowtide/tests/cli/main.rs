@@ -1,0 +1,9 @@
+//! The real binary, end to end, with real processes as its machines.
+
+#![cfg(target_os = "linux")]
+
+mod commands;
+mod fleets;
+mod restarts;
+mod rig;
+mod site;
