@@ -44,6 +44,8 @@ pub enum Scope {
 pub enum Blow {
     /// The cloud's usual warning, and then the machine is taken back.
     Notice,
+    /// The same, with a warning of this length.
+    NoticeOf(Duration),
     /// The machine is taken back at once.
     Loss,
     /// A rebalance hint; the machine runs on.

@@ -81,18 +81,13 @@ impl Engine {
         let (name, scopes) = self.state().scopes(interrupt.victims)?;
         let cloud = self.0.setup.clouds.get(&name);
         let interruptions = cloud.and_then(|cloud| cloud.interruptions.as_ref());
-        let (cloud, interruptions) = cloud.zip(interruptions).ok_or_else(|| {
+        let interruptions = interruptions.ok_or_else(|| {
             conflict(format!("this server cannot interrupt machines of the cloud `{name}`"))
         })?;
-        let usual = guarded(cloud.prices.market()).await.map_err(unavailable)?.pace.notice;
-        let blow = match notice.unwrap_or(usual) {
-            Duration::ZERO => Blow::Loss,
-            notice if notice == usual => Blow::Notice,
-            _ => {
-                let usual = usual.as_secs_f64();
-                let message = format!("this cloud gives a notice of {usual} seconds, or of 0");
-                return Err(Error::new(ErrorCode::BadRequest, message));
-            }
+        let blow = match notice {
+            None => Blow::Notice,
+            Some(Duration::ZERO) => Blow::Loss,
+            Some(notice) => Blow::NoticeOf(notice),
         };
         let (installation, mut machines) = (self.installation(), Vec::new());
         for scope in scopes {

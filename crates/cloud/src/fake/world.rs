@@ -186,8 +186,9 @@ impl World {
         let Launched { machine, ended_at: None, .. } = &mut self.launched[index] else { return };
         match blow {
             Blow::Hint => machine.rebalance_hint = true,
-            Blow::Notice => {
-                let at = *machine.reclaim_at.get_or_insert(self.now + self.market.pace.notice);
+            Blow::Notice => return self.strike(index, Blow::NoticeOf(self.market.pace.notice)),
+            Blow::NoticeOf(notice) => {
+                let at = *machine.reclaim_at.get_or_insert(self.now + notice);
                 self.agenda.insert((at, index, Step::Strike(Blow::Loss)));
             }
             Blow::Loss => self.end(index, EndCause::Reclaimed),

@@ -70,11 +70,14 @@ impl LocalMachine {
         self.kill_at = Some(self.kill_at.map_or(now, |kill_at| kill_at.min(now)));
     }
 
-    pub fn strike(&mut self, blow: Blow, notice: Duration) {
+    pub fn strike(&mut self, blow: Blow, usual_notice: Duration) {
         let machine = &mut self.record.machine;
         match blow {
             Blow::Hint => machine.rebalance_hint = true,
-            Blow::Notice => machine.reclaim_at = machine.reclaim_at.or(Some(Time::now() + notice)),
+            Blow::Notice => return self.strike(Blow::NoticeOf(usual_notice), usual_notice),
+            Blow::NoticeOf(notice) => {
+                machine.reclaim_at.get_or_insert(Time::now() + notice);
+            }
             Blow::Loss => return self.reclaim(),
         }
         self.save();

@@ -69,7 +69,7 @@ fn together(named: &[(String, &Entry)]) -> Vec<Diagnostic> {
 
 pub fn missing_cloud(cloud: &CloudName) -> String {
     if *cloud == CloudName::LOCAL {
-        "the local cloud is switched off on this server".into()
+        "the local cloud is switched off on this server; `lowtide serve --local-cloud on` switches it on".into()
     } else {
         format!("this server has no cloud named `{cloud}`")
     }
