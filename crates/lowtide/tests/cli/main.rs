@@ -4,6 +4,7 @@
 
 mod commands;
 mod fleets;
+mod offline;
 mod restarts;
 mod rig;
 mod site;
