@@ -1,0 +1,31 @@
+//! Turns Kubernetes objects into lowtide's pods and nodes, reading them as kube-scheduler does.
+//!
+//! Objects from a file have not been through the API server, so its defaults are applied here too.
+
+mod context;
+mod labels;
+mod manifests;
+mod node;
+mod pod;
+mod quantity;
+mod requests;
+mod selectors;
+mod shape;
+
+pub use context::Context;
+pub use labels::{ARCHITECTURE, ZONE};
+pub use manifests::{MAX_MANIFEST_BYTES, MAX_PODS, ManifestError, Manifests, Workload};
+pub use node::node;
+pub use pod::{daemon, is_finished, pod};
+pub use shape::NodeGroup;
+
+/// A value that Kubernetes would not accept.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(String);
+
+impl Invalid {
+    fn value(what: &str, value: &str, problem: &str) -> Self {
+        Self(format!("{what} is {:?}, which {problem}", value.chars().take(60).collect::<String>()))
+    }
+}
