@@ -1,5 +1,6 @@
 //! Generators, rigs and benchmarks.
 
+mod bench_pack;
 mod bench_validate;
 mod generate;
 mod rig_aws;
@@ -15,6 +16,8 @@ enum Task {
     Generate(generate::Args),
     /// Hold the table of kinds against a listing of the vendors' SDKs and their examples
     Surface(surface::Args),
+    /// Measure the packer's cost and speed
+    BenchPack(bench_pack::Args),
     /// Time the checking of resource files
     BenchValidate(bench_validate::Args),
     /// Test the AWS driver and the server against moto
@@ -25,6 +28,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Generate(args) => args.run(),
         Task::Surface(args) => args.run(),
+        Task::BenchPack(args) => args.run(),
         Task::BenchValidate(args) => args.run(),
         Task::RigAws(args) => rig_aws::run(args),
     }

@@ -51,6 +51,8 @@ enum Command {
     Interrupt(commands::interrupt::Args),
     /// Replay a spot market through the planner, beside other policies
     Simulate(commands::simulate::Args),
+    /// Find the cheapest nodes that hold some pods, with no server
+    Pack(commands::pack::Args),
     /// Show which of the vendors' properties are honoured, noted or refused
     Compat(commands::compat::Args),
     /// Print the JSON Schema of resource files, or print or compare Pulumi package schemas
@@ -79,6 +81,7 @@ impl Command {
             Self::Roll(args) => args.run(),
             Self::Interrupt(args) => args.run(),
             Self::Simulate(args) => args.run(),
+            Self::Pack(args) => args.run(),
             Self::Compat(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),

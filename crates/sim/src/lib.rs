@@ -5,14 +5,18 @@
 
 mod baseline;
 mod cloud;
+mod packing;
 mod replay;
 mod score;
 mod simulation;
+mod table;
 mod timeline;
 mod trace;
 
 pub use baseline::Baseline;
 pub use cloud::Rental;
+pub use packing::{catalog_from_csv, pods_from_csv};
 pub use score::Score;
 pub use simulation::{MAX_TARGET, Run, Setting, SetupError, Simulation, plain_fleet};
-pub use trace::{MAX_MARKET_BYTES, Period, ReadError, Series, Trace};
+pub use table::{MAX_TABLE_BYTES, ReadError};
+pub use trace::{Period, Series, Trace};

@@ -9,6 +9,7 @@ pub mod events;
 pub mod get;
 pub mod interrupt;
 pub mod machine;
+pub mod pack;
 pub mod preview;
 pub mod roll;
 pub mod savings;

@@ -9,9 +9,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use lowtide_model::{Fleet, Orientation, Span, Time};
-use lowtide_sim::{
-    Baseline, MAX_MARKET_BYTES, Run, Score, Setting, Simulation, Trace, plain_fleet,
-};
+use lowtide_sim::{Baseline, MAX_TABLE_BYTES, Run, Score, Setting, Simulation, Trace, plain_fleet};
 use lowtide_spec::{Lowered, Purpose, assemble};
 use serde_json::json;
 
@@ -95,7 +93,7 @@ impl Args {
         let mut fleet = self.load_fleet()?;
         let (trace, source) = match &self.market {
             Some(path) => {
-                let text = resource_file::read_text(path, MAX_MARKET_BYTES)?;
+                let text = resource_file::read_text(path, MAX_TABLE_BYTES)?;
                 let trace = Trace::from_csv(&text).with_context(|| path.display().to_string())?;
                 (trace, path.display().to_string())
             }

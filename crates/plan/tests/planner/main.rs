@@ -5,6 +5,7 @@ mod healing;
 mod interruptions;
 mod invariants;
 mod lost_calls;
+mod pack;
 mod pools;
 mod risk;
 mod rolls;

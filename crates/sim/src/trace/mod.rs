@@ -6,7 +6,6 @@ mod read;
 use lowtide_model::{Fleet, Pool, Rate, Time};
 
 pub(crate) use read::MAX_POOLS;
-pub use read::{MAX_MARKET_BYTES, ReadError};
 
 /// Times count from [`Time::EPOCH`], at which the market opens.
 #[derive(Clone, Debug, PartialEq)]

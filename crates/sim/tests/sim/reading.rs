@@ -71,7 +71,7 @@ fn a_bad_row_is_named_with_its_cause() {
 
 #[test]
 fn a_bad_header_is_named() {
-    assert_eq!(Trace::from_csv(ROWS), Err(ReadError::NoHeader));
+    assert!(matches!(Trace::from_csv(ROWS), Err(ReadError::NoHeader(_))));
     let error = Trace::from_csv(&HEADER.replace("capacity", "room")).unwrap_err();
     assert!(error.to_string().starts_with("line 1: the header has no column capacity"));
 }

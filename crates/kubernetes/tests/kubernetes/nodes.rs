@@ -1,0 +1,41 @@
+use lowtide_kubernetes::{NodeGroup, node};
+use lowtide_model::{Lifecycle, Rate, Resources};
+use serde_json::json;
+
+use super::read;
+
+#[test]
+fn a_cordon_is_a_taint_and_the_name_can_be_matched() {
+    let object = json!({
+        "metadata": {"name": "n1"},
+        "spec": {"unschedulable": true},
+        "status": {"allocatable": {"cpu": "1930m", "memory": "7Gi", "pods": "29"}},
+    });
+    let host = node(&serde_json::from_value(object).unwrap()).unwrap().host;
+    assert_eq!((&host.allocatable, host.max_pods), (&Resources::new(1930, 7168), 29));
+    let text = "{kind: Pod, spec: {containers: [{name: a}], affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+        {nodeSelectorTerms: [{}, {matchFields: [{key: metadata.name, operator: In, values: [n1]}]}]}}}}}";
+    let filter = &read(text).unwrap().pods[0].spec.nodes;
+    assert!(filter.selects(&host) && !filter.tolerates(&host));
+    assert!(!filter.selects(&Default::default()), "an empty term matches nothing");
+}
+
+#[test]
+fn a_shape_has_oceans_labels_and_less_the_reserve() {
+    let group = NodeGroup { reserved: Resources::new(920, 0), ..NodeGroup::default() };
+    let machine = lowtide_catalog::find_aws("g4dn.xlarge").unwrap();
+    let host = group.shape(machine, &"us-east-1a".into(), Lifecycle::OnDemand, Rate::ZERO).host;
+    assert_eq!((host.allocatable.cpu_milli, host.allocatable.get(Resources::GPU)), (3000, 1));
+    for (key, value) in [
+        ("spotinst.io/node-lifecycle", "od"),
+        ("spotinst.io/gpu-type", "nvidia-tesla-t4"),
+        ("aws.spot.io/instance-category", "g"),
+        ("aws.spot.io/instance-family", "g4dn"),
+        ("aws.spot.io/instance-generation", "4"),
+        ("aws.spot.io/instance-hypervisor", "nitro"),
+        ("aws.spot.io/instance-cpu", "4"),
+        ("aws.spot.io/instance-memory", "16384"),
+    ] {
+        assert_eq!(host.labels[key], value);
+    }
+}
