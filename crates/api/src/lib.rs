@@ -33,5 +33,8 @@ pub use status::{FleetStatus, MachineStatus, RollState, RollStatus, SleepStatus,
 /// Where every route but `/healthz` lives.
 pub const PREFIX: &str = "/api/v1";
 
+/// What every token starts with, which tells it from a vendor's.
+pub const TOKEN_PREFIX: &str = "lt_";
+
 /// Where a server listens, and a client looks, unless told otherwise.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7433";

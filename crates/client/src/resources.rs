@@ -57,6 +57,12 @@ impl Client {
         self.request(Method::POST, &["resources"]).body(new).send().await
     }
 
+    /// Frees the idempotency key that a resource was created with, so that it can make another.
+    pub async fn release_key(&self, id: &ResourceId) -> Result<()> {
+        let call = self.request(Method::DELETE, &["resources", id.as_str(), "idempotency-key"]);
+        call.send::<serde::de::IgnoredAny>().await.map(drop)
+    }
+
     /// Replaces all of a resource's properties with untyped ones.
     pub async fn replace(&self, id: &ResourceId, replacement: &Replacement) -> Result<Resource> {
         self.request(Method::PUT, &["resources", id.as_str()]).body(replacement).send().await

@@ -57,6 +57,8 @@ enum Command {
     Compat(commands::compat::Args),
     /// Print the JSON Schema of resource files, or print or compare Pulumi package schemas
     Schema(commands::schema::Args),
+    /// Point Pulumi at lowtide's plugins
+    Pulumi(commands::pulumi::Args),
     /// Print a completion script for a shell
     Completions(commands::completions::Args),
     /// Serve HTTP as a machine of the local cloud
@@ -84,6 +86,7 @@ impl Command {
             Self::Pack(args) => args.run(),
             Self::Compat(args) => args.run(),
             Self::Schema(args) => args.run(),
+            Self::Pulumi(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Machine(args) => args.run(),
         }
@@ -91,7 +94,12 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let outcome = match lowtide_pulumi::package_of(&program) {
+        Some(package) => lowtide_pulumi::run(package).map_err(Into::into),
+        None => Cli::parse().command.run(),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => output::report(&error),
     }

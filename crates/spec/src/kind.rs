@@ -228,7 +228,7 @@ impl Kind {
     }
 
     /// All that can be read of a resource: its outputs, its id and its top-level defaults.
-    pub(crate) fn values(&self, id: Option<&str>, properties: &Value, sdk: Option<&str>) -> Value {
+    pub fn values(&self, id: Option<&str>, properties: &Value, sdk: Option<&str>) -> Value {
         let mut values = self.outputs(id, properties, sdk);
         values["id"] = id.unwrap_or(UNKNOWN).into();
         for Property { name, default, .. } in &self.inputs().properties {

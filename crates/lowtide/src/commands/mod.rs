@@ -11,6 +11,7 @@ pub mod interrupt;
 pub mod machine;
 pub mod pack;
 pub mod preview;
+pub mod pulumi;
 pub mod roll;
 pub mod savings;
 pub mod schema;
