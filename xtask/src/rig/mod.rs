@@ -1,0 +1,48 @@
+//! `cargo xtask rig`: the built binary against real third-party programs.
+
+pub mod pulumi;
+mod report;
+
+use std::{path::Path, process};
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+pub use report::Report;
+
+use crate::support::{namespace, workspace};
+
+struct Rig {
+    name: &'static str,
+    /// Fetches and builds all that `run` needs, which has no network.
+    install: fn() -> Result<()>,
+    /// Is given the `lowtide` binary.
+    run: fn(&Path, &mut Report) -> Result<()>,
+}
+
+const RIGS: &[Rig] = &[Rig { name: "pulumi", install: pulumi::install, run: pulumi::run }];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these rigs
+    #[arg(value_parser = PossibleValuesParser::new(RIGS.iter().map(|rig| rig.name)))]
+    names: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let is_chosen = |rig: &&Rig| self.names.is_empty() || self.names.iter().any(|n| n == rig.name);
+        let chosen = || RIGS.iter().filter(is_chosen);
+        namespace::enter(|| {
+            workspace::build(&["--package", "lowtide"])?;
+            chosen().try_for_each(|rig| (rig.install)())
+        })?;
+        let (lowtide, mut report) = (workspace::target("debug/lowtide")?, Report::default());
+        for rig in chosen() {
+            if let Err(error) = (rig.run)(&lowtide, &mut report) {
+                report.fail(rig.name, &error);
+            }
+        }
+        println!("{} passed, {} failed", report.passed, report.failed);
+        process::exit(i32::from(report.failed > 0))
+    }
+}

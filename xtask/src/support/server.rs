@@ -1,0 +1,58 @@
+//! A running `lowtide serve`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Result, bail};
+use lowtide_client::Client;
+use tokio::runtime::Runtime;
+
+use super::process::{Background, Run, until};
+
+/// It stops when this is dropped. Its local machines end with the namespace.
+pub struct Server {
+    pub binary: PathBuf,
+    pub url: String,
+    pub token: String,
+    client: Client,
+    runtime: Runtime,
+    _process: Background,
+}
+
+impl Server {
+    /// Starts on a free port, with its data and `server.log` in `folder`.
+    pub fn start(binary: &Path, folder: &Path, environment: &[(&str, &str)]) -> Result<Self> {
+        let (data, log) = (folder.join("data"), folder.join("server.log"));
+        let _ = fs::remove_file(data.join("url"));
+        let mut command = Command::new(binary);
+        command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(&data);
+        let mut process = command.envs(environment.iter().copied()).background(&log)?;
+        let read = |name| Some(fs::read_to_string(data.join(name)).ok()?.trim().to_owned());
+        let (url, token) = until("the server to start", || match process.0.try_wait()? {
+            Some(status) => bail!("the server ended with {status}:\n{}", fs::read_to_string(&log)?),
+            None => Ok(read("url").zip(read("token"))),
+        })?;
+        let (client, runtime) = (Client::new(&url, &token)?, Runtime::new()?);
+        Ok(Self { binary: binary.into(), url, token, client, runtime, _process: process })
+    }
+
+    /// The variables that point a program at this server.
+    pub fn variables(&self) -> [(&'static str, &str); 2] {
+        [("LOWTIDE_URL", &self.url), ("LOWTIDE_TOKEN", &self.token)]
+    }
+
+    /// `lowtide` with these arguments, pointed at this server.
+    pub fn cli(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args(arguments).envs(self.variables());
+        command
+    }
+
+    /// Makes a call with the Rust client.
+    pub fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> lowtide_client::Result<T>) -> Result<T> {
+        Ok(self.runtime.block_on(call(&self.client))?)
+    }
+}
