@@ -74,8 +74,12 @@ async fn declare<T: spec::Resource>(
     client.wait_settled(&resource.id, PATIENCE).await
 }
 
-async fn find<T: spec::Resource>(client: &Client, name: &str) -> lowtide_client::Result<Option<Resource>> {
-    let filter = ResourceFilter { kind: Some(T::TOKEN.into()), name: Some(label(name)), stack: None };
+async fn find<T: spec::Resource>(
+    client: &Client,
+    name: &str,
+) -> lowtide_client::Result<Option<Resource>> {
+    let filter =
+        ResourceFilter { kind: Some(T::TOKEN.into()), name: Some(label(name)), stack: None };
     Ok(client.list(&filter).await?.pop())
 }
 

@@ -1,9 +1,13 @@
 //! Generators, rigs and benchmarks.
 
 mod bench_pack;
+mod bench_pulumi;
 mod bench_validate;
 mod generate;
 mod rig_aws;
+mod lint;
+mod rig;
+mod support;
 mod surface;
 
 use clap::Parser;
@@ -18,6 +22,12 @@ enum Task {
     Surface(surface::Args),
     /// Measure the packer's cost and speed
     BenchPack(bench_pack::Args),
+    /// Run the binary against real third-party programs, in a network with only loopback
+    Rig(rig::Args),
+    /// Lint and type-check the sources that are not Rust
+    Lint,
+    /// Time the Pulumi plugin, and `pulumi up` beside `lowtide apply`
+    BenchPulumi,
     /// Time the checking of resource files
     BenchValidate(bench_validate::Args),
     /// Test the AWS driver and the server against moto
@@ -29,6 +39,9 @@ fn main() -> anyhow::Result<()> {
         Task::Generate(args) => args.run(),
         Task::Surface(args) => args.run(),
         Task::BenchPack(args) => args.run(),
+        Task::Rig(args) => args.run(),
+        Task::Lint => lint::run(),
+        Task::BenchPulumi => bench_pulumi::run(),
         Task::BenchValidate(args) => args.run(),
         Task::RigAws(args) => rig_aws::run(args),
     }

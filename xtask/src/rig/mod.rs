@@ -3,7 +3,7 @@
 pub mod pulumi;
 mod report;
 
-use std::{path::Path, process};
+use std::path::Path;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
@@ -30,7 +30,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let is_chosen = |rig: &&Rig| self.names.is_empty() || self.names.iter().any(|n| n == rig.name);
+        let is_chosen =
+            |rig: &&Rig| self.names.is_empty() || self.names.iter().any(|n| n == rig.name);
         let chosen = || RIGS.iter().filter(is_chosen);
         namespace::enter(|| {
             workspace::build(&["--package", "lowtide"])?;
@@ -42,7 +43,6 @@ impl Args {
                 report.fail(rig.name, &error);
             }
         }
-        println!("{} passed, {} failed", report.passed, report.failed);
-        process::exit(i32::from(report.failed > 0))
+        report.finish()
     }
 }

@@ -1,13 +1,13 @@
 //! Counts checks, and prints each as it ends.
 
-use std::time::Instant;
+use std::{process, time::Instant};
 
 use anyhow::Result;
 
 #[derive(Default)]
 pub struct Report {
-    pub passed: u32,
-    pub failed: u32,
+    passed: u32,
+    failed: u32,
 }
 
 impl Report {
@@ -21,6 +21,12 @@ impl Report {
             }
             Err(error) => self.fail(name, &error),
         }
+    }
+
+    /// Prints the totals, and ends the program.
+    pub fn finish(self) -> ! {
+        println!("{} passed, {} failed", self.passed, self.failed);
+        process::exit(i32::from(self.failed > 0))
     }
 
     pub fn fail(&mut self, name: &str, error: &anyhow::Error) {

@@ -30,6 +30,7 @@ pub fn enter(prepare: impl FnOnce() -> Result<()>) -> Result<()> {
     };
     unshare().arg("true").read().context("this needs Linux namespaces, `unshare` and `ip`")?;
     prepare()?;
-    let again = unshare().arg(env::current_exe()?).args(env::args_os().skip(1)).env(INSIDE, "1").status();
+    let again =
+        unshare().arg(env::current_exe()?).args(env::args_os().skip(1)).env(INSIDE, "1").status();
     process::exit(again?.code().unwrap_or(1))
 }

@@ -10,7 +10,8 @@ use super::{cache, process::Run};
 pub fn modules(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let folder = cache::folder(name, &packages.join(" "), |folder| {
         fs::write(folder.join("package.json"), "{}")?;
-        let options = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
+        let options =
+            ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
         Command::new("npm").current_dir(folder).args(options).args(packages).read().map(drop)
     });
     Ok(folder?.join("node_modules"))

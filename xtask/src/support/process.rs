@@ -42,7 +42,12 @@ impl Run for Command {
 
     fn read_failure(&mut self) -> Result<String> {
         let output = self.output().with_context(|| cannot_start(self))?;
-        ensure!(!output.status.success(), "`{}` should have failed:\n{}", line(self), printed(output));
+        ensure!(
+            !output.status.success(),
+            "`{}` should have failed:\n{}",
+            line(self),
+            printed(output)
+        );
         Ok(printed(output))
     }
 

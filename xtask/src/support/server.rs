@@ -19,7 +19,7 @@ pub struct Server {
     pub token: String,
     client: Client,
     runtime: Runtime,
-    _process: Background,
+    process: Background,
 }
 
 impl Server {
@@ -36,7 +36,11 @@ impl Server {
             None => Ok(read("url").zip(read("token"))),
         })?;
         let (client, runtime) = (Client::new(&url, &token)?, Runtime::new()?);
-        Ok(Self { binary: binary.into(), url, token, client, runtime, _process: process })
+        Ok(Self { binary: binary.into(), url, token, client, runtime, process })
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.process.0.id()
     }
 
     /// The variables that point a program at this server.
@@ -52,7 +56,10 @@ impl Server {
     }
 
     /// Makes a call with the Rust client.
-    pub fn call<T>(&self, call: impl AsyncFnOnce(&Client) -> lowtide_client::Result<T>) -> Result<T> {
+    pub fn call<T>(
+        &self,
+        call: impl AsyncFnOnce(&Client) -> lowtide_client::Result<T>,
+    ) -> Result<T> {
         Ok(self.runtime.block_on(call(&self.client))?)
     }
 }

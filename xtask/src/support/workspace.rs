@@ -26,8 +26,11 @@ pub fn build(arguments: &[&str]) -> Result<()> {
     let cargo = env::var_os("CARGO").unwrap_or("cargo".into());
     let mut command = Command::new(cargo);
     // `cargo run` describes xtask in these, and build scripts that watch them would run again.
-    let describes_xtask = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(describes_xtask) {
+    let describes_xtask =
+        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for name in
+        env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(describes_xtask)
+    {
         command.env_remove(name);
     }
     command.current_dir(path("")).args(["build", "--quiet"]).args(arguments).shown()

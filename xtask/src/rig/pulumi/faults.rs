@@ -56,7 +56,10 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
         ensure!(stack.recorded(FLEET)?["initErrors"].is_array(), "it is recorded as sound");
         stack.write(PROGRAM)?;
         stack.change(&["up"])?;
-        ensure!(stack.identity(FLEET)? == before && stack.stored()?.len() == 1, "it was made again");
+        ensure!(
+            stack.identity(FLEET)? == before && stack.stored()?.len() == 1,
+            "it was made again"
+        );
         Ok(())
     });
     report.check("a value that becomes secret leaves the state", || {
@@ -69,7 +72,9 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
     report.check("another server's ids are an error, and the state stays", || {
         let other = Server::start(&site.lowtide, &workspace::scratch("pulumi/other")?, &[])?;
         let before = stack.identity(FLEET)?;
-        for command in [&["preview"][..], &["refresh", "--yes", "--skip-preview"], &["destroy", "--yes"]] {
+        for command in
+            [&["preview"][..], &["refresh", "--yes", "--skip-preview"], &["destroy", "--yes"]]
+        {
             let shown = stack.pulumi(command)?.envs(other.variables()).read_failure()?;
             expect_text(&shown, &["never issued the id", "pulumi state delete"])?;
         }
@@ -89,10 +94,13 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
     });
     report.check("the stack's settings name the server, and its token stays secret", || {
         stack.write(PROGRAM)?;
-        for (key, value) in [("spotinst:endpoint", &stack.server.url), ("spotinst:token", &stack.server.token)] {
+        for (key, value) in
+            [("spotinst:endpoint", &stack.server.url), ("spotinst:token", &stack.server.token)]
+        {
             stack.pulumi(&["config", "set", "--plaintext", key, value])?.read()?;
         }
-        let shown = stack.pulumi(&UP)?.env_remove("LOWTIDE_URL").env_remove("LOWTIDE_TOKEN").read()?;
+        let shown =
+            stack.pulumi(&UP)?.env_remove("LOWTIDE_URL").env_remove("LOWTIDE_TOKEN").read()?;
         ensure!(!(shown + &stack.state()?).contains(&stack.server.token), "the token is in clear");
         Ok(())
     });

@@ -13,7 +13,8 @@ const SCRIPT: &str = "http.server";
 
 /// `program` is the file that declares a fleet with the tag `blue`, and a rule that soon idles.
 pub fn run(report: &mut Report, label: &str, stack: &Stack, program: &str) {
-    let mut step = |name, step: &dyn Fn() -> Result<()>| report.check(&format!("{label}: {name}"), step);
+    let mut step =
+        |name, step: &dyn Fn() -> Result<()>| report.check(&format!("{label}: {name}"), step);
     step("preview", &|| {
         let shown = stack.pulumi(&["preview", "--diff"])?.read()?;
         ensure!(!shown.contains(SCRIPT), "the preview shows the user data:\n{shown}");
@@ -28,7 +29,8 @@ pub fn run(report: &mut Report, label: &str, stack: &Stack, program: &str) {
     });
     step("an empty second preview", &|| stack.expect_empty_preview());
     step("no drift after the fleet scaled itself", &|| {
-        let asleep = || Ok(stack.live(FLEET)?.status.fleet.filter(|fleet| fleet.machines.is_empty()));
+        let asleep =
+            || Ok(stack.live(FLEET)?.status.fleet.filter(|fleet| fleet.machines.is_empty()));
         until("the fleet to sleep", asleep)?;
         stack.change(&["refresh", "--expect-no-changes"]).map(drop)
     });
@@ -37,7 +39,10 @@ pub fn run(report: &mut Report, label: &str, stack: &Stack, program: &str) {
         stack.edit(program, "blue", "green")?;
         expect_text(&stack.change(&["up"])?, &["~tags", "1 updated"])?;
         let fleet = stack.live(FLEET)?;
-        ensure!(fleet.id == before.1 && fleet.properties["tags"][0]["value"] == "green", "{fleet:?}");
+        ensure!(
+            fleet.id == before.1 && fleet.properties["tags"][0]["value"] == "green",
+            "{fleet:?}"
+        );
         ensure!(fleet.status.fleet.is_some_and(|fleet| fleet.target == 0), "the update woke it");
         Ok(())
     });
@@ -46,14 +51,24 @@ pub fn run(report: &mut Report, label: &str, stack: &Stack, program: &str) {
         stack.change(&["up", "--replace", &urn])?;
         let after = stack.live(FLEET)?.id;
         ensure!(after != before && stack.stored()?.len() == 2, "{:?}", stack.stored()?);
-        ensure!(stack.live(RULE)?.properties["scaleGroup"]["id"] == after.as_str(), "the rule stayed");
+        ensure!(
+            stack.live(RULE)?.properties["scaleGroup"]["id"] == after.as_str(),
+            "the rule stayed"
+        );
         expect_served()
     });
     step("import", &|| {
         let ((urn, fleet), (_, rule)) = (stack.identity(FLEET)?, stack.identity(RULE)?);
         stack.pulumi(&["state", "delete", "--yes", "--target-dependents", &urn])?.read()?;
         for (kind, name, id) in [(FLEET, "web", fleet), (RULE, "sleep", rule)] {
-            stack.change(&["import", "--generate-code=false", "--protect=false", kind, name, id.as_str()])?;
+            stack.change(&[
+                "import",
+                "--generate-code=false",
+                "--protect=false",
+                kind,
+                name,
+                id.as_str(),
+            ])?;
         }
         ensure!(!stack.state()?.contains(SCRIPT), "the state has the user data in clear");
         stack.change(&["up", "--expect-no-changes"]).map(drop)

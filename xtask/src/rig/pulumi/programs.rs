@@ -41,7 +41,8 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
             stack.change(&["up"])?;
             ensure!(stack.identity(FLEET)? == before, "the upgrade replaced the fleet");
         }
-        let outputs: Value = serde_json::from_str(&stack.pulumi(&["stack", "output", "--json"])?.read()?)?;
+        let outputs: Value =
+            serde_json::from_str(&stack.pulumi(&["stack", "output", "--json"])?.read()?)?;
         ensure!(outputs == json!({"got": "small", "found": stack.identity(RULE)?.1}), "{outputs}");
         stack.destroy()
     });
@@ -93,8 +94,10 @@ fn up_and_down(stack: &Stack, resources: usize) -> Result<()> {
 fn python<'a>(site: &'a Site, release: (&str, &str), program: &str) -> Result<Stack<'a>> {
     let mut stack = Stack::new(site, "python", PYTHON_PROJECT)?;
     fs::copy(workspace::path(program), stack.folder.join("__main__.py"))?;
-    let driver: [PathBuf; 2] =
-        [tools::python_sdks(release)?.join("python"), workspace::path("xtask/rigs/pulumi/inline.py")];
+    let driver: [PathBuf; 2] = [
+        tools::python_sdks(release)?.join("python"),
+        workspace::path("xtask/rigs/pulumi/inline.py"),
+    ];
     stack.driver = driver.map(Into::into).into();
     Ok(stack)
 }

@@ -100,7 +100,8 @@ impl<'a> Stack<'a> {
     /// The state's record of the first resource of a type, or null.
     pub fn recorded(&self, kind: &str) -> Result<Value> {
         let state: Value = serde_json::from_str(&self.state()?)?;
-        let mut resources = state["checkpoint"]["latest"]["resources"].as_array().into_iter().flatten();
+        let mut resources =
+            state["checkpoint"]["latest"]["resources"].as_array().into_iter().flatten();
         let found = resources.find(|each| each["type"] == kind && each["external"] != true);
         Ok(found.cloned().unwrap_or_default())
     }
@@ -109,7 +110,8 @@ impl<'a> Stack<'a> {
     pub fn identity(&self, kind: &str) -> Result<(String, ResourceId)> {
         let record = self.recorded(kind)?;
         let both = record["urn"].as_str().zip(record["id"].as_str());
-        both.map(|(urn, id)| (urn.into(), id.into())).with_context(|| format!("the state has no {kind}"))
+        both.map(|(urn, id)| (urn.into(), id.into()))
+            .with_context(|| format!("the state has no {kind}"))
     }
 
     /// What the server says of the resource in that record.

@@ -15,7 +15,9 @@ use crate::support::{
 };
 
 const CLI: (&str, &str) = ("github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", "v3.277.0");
-const YAML_HOST: (&str, &str) = ("github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml", "v1.25.0");
+const YAML_HOST: (&str, &str) =
+    ("github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml", "v1.25.0");
+pub const TYPESCRIPT: &str = "typescript@5.9.3";
 const PYTHON_SDK: &str = "pulumi==3.272.0";
 
 /// The published releases of `pulumi-spotinst` and `pulumi-harness`, oldest first.
@@ -32,8 +34,13 @@ impl Tools {
         if process::find("pulumi").is_some() {
             return Ok(Self { folders: Vec::new() });
         }
-        let cli = go::tool(CLI.0, CLI.1, "github.com/pulumi/pulumi/sdk/v3/go/common/version.Version")?;
-        let host = go::tool(YAML_HOST.0, YAML_HOST.1, "github.com/pulumi/pulumi-yaml/pkg/version.Version")?;
+        let cli =
+            go::tool(CLI.0, CLI.1, "github.com/pulumi/pulumi/sdk/v3/go/common/version.Version")?;
+        let host = go::tool(
+            YAML_HOST.0,
+            YAML_HOST.1,
+            "github.com/pulumi/pulumi-yaml/pkg/version.Version",
+        )?;
         Ok(Self { folders: vec![cli, host] })
     }
 
@@ -54,7 +61,13 @@ impl Tools {
     }
 
     /// Generates the SDK of one of our packages in `out/LANGUAGE`.
-    pub fn generate(&self, lowtide: &Path, package: &str, language: &str, out: &Path) -> Result<PathBuf> {
+    pub fn generate(
+        &self,
+        lowtide: &Path,
+        package: &str,
+        language: &str,
+        out: &Path,
+    ) -> Result<PathBuf> {
         fs::create_dir_all(out)?;
         let schema = Command::new(lowtide).args(["schema", "--pulumi", package]).read()?;
         fs::write(out.join("schema.json"), schema)?;
@@ -82,5 +95,5 @@ pub fn python_sdks((spotinst, harness): (&str, &str)) -> Result<PathBuf> {
 }
 
 pub fn node_modules() -> Result<PathBuf> {
-    node::modules("pulumi-node", &["@pulumi/pulumi@3.229.0", "@types/node@20", "typescript@5.9.3"])
+    node::modules("pulumi-node", &["@pulumi/pulumi@3.229.0", "@types/node@20", TYPESCRIPT])
 }
