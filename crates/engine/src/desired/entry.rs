@@ -79,6 +79,12 @@ impl Entry {
         Arc::new(Self { stored, lowered: self.lowered.clone() })
     }
 
+    pub fn without_key(&self) -> Arc<Self> {
+        let mut entry = self.clone();
+        entry.stored.document[IDEMPOTENCY_KEY] = Value::Null;
+        Arc::new(entry)
+    }
+
     pub fn id(&self) -> &ResourceId {
         &self.stored.id
     }

@@ -7,6 +7,7 @@ use lowtide_api::{
 };
 use lowtide_model::ResourceId;
 use lowtide_spec::{Diagnostic, Kind, MAX_NAME_LENGTH, has_unknown};
+use lowtide_store::Batch;
 use serde_json::Value;
 
 use super::{
@@ -15,7 +16,10 @@ use super::{
     entry::Identity,
     preview::estimate,
 };
-use crate::{Engine, Result, engine::to_the_end};
+use crate::{
+    Engine, Result,
+    engine::{to_the_end, unavailable},
+};
 
 /// A resource as somebody would like it to be.
 struct Wish<'a> {
@@ -88,6 +92,24 @@ impl Engine {
                     )
                 }
             }
+        })
+        .await
+    }
+
+    /// Frees the key that the resource was created with. That is no new revision, and no event.
+    pub async fn release_key(&self, id: &ResourceId) -> Result<Resource> {
+        let (engine, id) = (self.clone(), id.clone());
+        to_the_end(async move {
+            let _editor = engine.0.editor.lock().await;
+            let entry = engine.state().catalog.get_live(&id)?.clone();
+            if entry.idempotency_key().is_some() {
+                let (released, mut batch) = (entry.without_key(), Batch::default());
+                batch.put(&released.stored).map_err(unavailable)?;
+                let pen = engine.0.pen.lock().await;
+                engine.record(&pen, batch).await.map_err(unavailable)?;
+                engine.state().catalog.put(released);
+            }
+            Ok(engine.show(&engine.state(), &entry, &ReadQuery::default()))
         })
         .await
     }

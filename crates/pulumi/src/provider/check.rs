@@ -48,9 +48,9 @@ fn new_name(target: Target, autonaming: Option<Autonaming>, seed: &[u8]) -> Opti
                 Some(bytes) => u64::from_be_bytes(*bytes),
                 None => RandomState::new().hash_one(target.urn),
             };
-            let length = target.name.floor_char_boundary(MAX_NAME_LENGTH - SUFFIX_DIGITS - 1);
+            let name = target.short_name(MAX_NAME_LENGTH - SUFFIX_DIGITS - 1);
             let suffix = random >> (64 - 4 * SUFFIX_DIGITS);
-            Some(format!("{}-{suffix:0SUFFIX_DIGITS$x}", &target.name[..length]))
+            Some(format!("{name}-{suffix:0SUFFIX_DIGITS$x}"))
         }
     }
 }

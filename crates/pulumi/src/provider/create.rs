@@ -1,6 +1,7 @@
 //! `Create`, which makes one resource however often it is tried.
 
 use lowtide_client::api::{NewResource, Replacement};
+use lowtide_spec::MAX_NAME_LENGTH;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -26,7 +27,7 @@ impl Provider {
         self.unless_cancelled(async {}).await?;
         let new = NewResource {
             kind: target.kind.token.into(),
-            name: Some(target.name.into()),
+            name: Some(target.short_name(MAX_NAME_LENGTH)),
             properties: inputs.entries(),
             idempotency_key: Some(key(target, &inputs)),
         };

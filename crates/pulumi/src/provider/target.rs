@@ -10,10 +10,15 @@ pub struct Target<'a> {
     pub urn: &'a str,
     pub kind: &'static Kind,
     /// Its name in the program.
-    pub name: &'a str,
+    name: &'a str,
 }
 
 impl<'a> Target<'a> {
+    /// Its name as the server takes names: printable, and this many characters at most.
+    pub fn short_name(&self, length: usize) -> String {
+        self.name.chars().filter(|c| !c.is_control()).take(length).collect()
+    }
+
     /// Reads `urn:pulumi:STACK::PROJECT::PARENT$TYPE::NAME`.
     pub fn of(urn: &'a str) -> Result<Self> {
         let mut parts = urn.splitn(4, "::").skip(2);

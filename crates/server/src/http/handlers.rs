@@ -74,6 +74,10 @@ pub async fn delete_resource(
     Ok(WithStatus(app.engine.delete(&id).await?))
 }
 
+pub async fn release_key(app: State<App>, Path(id): Id) -> Reply<Resource> {
+    Ok(Json(app.engine.release_key(&id).await?))
+}
+
 pub async fn wait_for_resource(
     app: State<App>,
     Path(id): Id,

@@ -72,6 +72,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "resources/{id}" get_resource "Read a resource";
         PUT "resources/{id}" replace_resource "Replace a resource's properties";
         DELETE "resources/{id}" delete_resource "Delete a resource; it stays until its machines have ended";
+        DELETE "resources/{id}/idempotency-key" release_key "Free the key that a resource was created with, so that it can make another";
         GET "resources/{id}/wait" wait_for_resource "Wait for a resource to settle or be gone";
         POST "resources/{id}/roll" roll_fleet "Replace a fleet's machines in batches";
         POST "resources/{id}/undo" undo_roll "Take a fleet back to its earlier launch settings";

@@ -1,0 +1,8 @@
+//! The provider over gRPC, with a real server behind it.
+
+mod checking;
+mod faults;
+mod linking;
+mod scenarios;
+mod secrecy;
+mod world;
