@@ -1,5 +1,7 @@
 //! Sums a step up: where the fleet stands, what it waits for and what it costs.
 
+use std::time::Duration;
+
 use lowtide_model::{EventKind, Lifecycle, Phase};
 
 use super::{
@@ -7,6 +9,8 @@ use super::{
     member::{Call, weight},
 };
 use crate::cost::{self, Comparison};
+
+const FALSE_START: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
@@ -48,7 +52,7 @@ impl Pass<'_> {
             serving,
             ready,
             rolling,
-            settled: ready && at_rest && !rolling,
+            settled: ready && at_rest && !rolling && self.outlived_their_start(),
             gone: self.input.demand == Demand::Deleted && self.nothing_is_left(),
             waiting_on: self.waiting_on(market_wait),
             trouble: call_trouble.or_else(|| self.trouble(ready)),
@@ -61,6 +65,14 @@ impl Pass<'_> {
             self.memory.last_move = Some(event.clone());
         }
         self.step
+    }
+
+    /// With no probe, a machine whose script fails at once serves for a moment. That is no success.
+    fn outlived_their_start(&mut self) -> bool {
+        let serving = self.memory.members.iter().filter(|member| member.is_serving());
+        let newest = serving.map(|member| member.known_since).max();
+        !self.input.fleet.probes.is_empty()
+            || newest.is_none_or(|since| self.reached(since + FALSE_START))
     }
 
     fn nothing_is_left(&mut self) -> bool {
