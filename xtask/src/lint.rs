@@ -15,6 +15,9 @@ use crate::{
     support::{node, process::Run, python, workspace},
 };
 
+/// It has its own environment and settings, which `cargo xtask rig-aws --lint` uses.
+const AWS_RIG: &str = ":(exclude)xtask/rigs/aws";
+
 pub fn run() -> Result<()> {
     workspace::build(&["--package", "lowtide"])?;
     let python = python::environment("python-lint", &["ruff==0.17.5", "mypy==2.4.1"])?;
@@ -27,7 +30,7 @@ pub fn run() -> Result<()> {
         command
     };
     let tracked = |pattern| -> Result<Vec<String>> {
-        let listed = at_root("git".into()).args(["ls-files", pattern]).read()?;
+        let listed = at_root("git".into()).args(["ls-files", pattern, AWS_RIG]).read()?;
         Ok(listed.lines().map(str::to_owned).collect())
     };
     report.check("ruff", || {

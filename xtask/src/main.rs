@@ -4,9 +4,9 @@ mod bench_pack;
 mod bench_pulumi;
 mod bench_validate;
 mod generate;
-mod rig_aws;
 mod lint;
 mod rig;
+mod rig_aws;
 mod support;
 mod surface;
 
