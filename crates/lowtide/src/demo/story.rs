@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use lowtide_api::{EventQuery, Interrupt, Victims};
-use lowtide_model::{Lifecycle, Span, Time, Zone};
+use lowtide_model::{EventKind, Lifecycle, Span, Time, Zone};
 use tokio::time::{self, Instant};
 
 use super::{
@@ -14,12 +14,12 @@ use super::{
     site::Site,
     traffic::Traffic,
 };
-use crate::views::status;
+use crate::{output, views::status};
 
 const LOOK_EVERY: Duration = Duration::from_millis(125);
 const STAGE_DEADLINE: Duration = Duration::from_secs(120);
 /// A stage ends once the fleet that it led to has served this many.
-const PROOF_REQUESTS: u64 = 120;
+const PROOF_REQUESTS: u64 = 200;
 /// Outages are ended on cue, so this only has to outlast the demo.
 const OUTAGE: Duration = Duration::from_secs(3600);
 
@@ -58,7 +58,7 @@ impl<'a> Story<'a> {
         self.look().await?;
         let savings = self.site.client.savings().await?;
         let savings = savings.fleets.first().context("the server reports no savings")?;
-        crate::output::line(frame::summary(&self.scene, savings))?;
+        output::line(frame::summary(&self.scene, savings))?;
         let failure = self.scene.tally.first_failure;
         failure
             .map_or(Ok(()), |failure| bail!("not every request was served; the first: {failure}"))
@@ -160,7 +160,9 @@ impl<'a> Story<'a> {
         scene.fleet = site.client.get(&scene.fleet.id).await?;
         let after = Some(scene.events.last().map_or(0, |record| record.seq));
         let page = site.client.events(&EventQuery { after, ..Default::default() }).await?;
-        scene.events.extend(page.events);
+        scene
+            .events
+            .extend(page.events.into_iter().filter(|it| it.event.kind != EventKind::Created));
         scene.record(traffic.tally());
         screen.show(scene)
     }
