@@ -67,7 +67,6 @@ impl Args {
             LocalCloud::On => config.local_cloud = Some(LocalSettings::default()),
             LocalCloud::Off => config.local_cloud = None,
         }
-        raise_open_file_limit();
         tokio::runtime::Runtime::new().context("cannot start")?.block_on(serve(config))
     }
 
@@ -104,17 +103,6 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     tokio::select! {
         ended = server.run_until(async { drop(stopped.await) }) => Ok(ended?),
         () = second_signal => anyhow::bail!("stopped without waiting for requests in flight"),
-    }
-}
-
-/// Each held request is an open file, and the usual soft limit is 1,024.
-fn raise_open_file_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    const WANTED: u64 = 65_536;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let raised = current.map(|current| current.max(maximum.unwrap_or(WANTED).min(WANTED)));
-    if let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: raised, maximum }) {
-        tracing::warn!(%cause, "cannot raise the limit on open files");
     }
 }
 

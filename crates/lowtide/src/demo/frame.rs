@@ -41,7 +41,7 @@ pub fn event(scene: &Scene, record: &EventRecord) -> String {
 
 fn stage(scene: &Scene, index: usize, title: &str) -> String {
     if let Some(result) = scene.results.get(index) {
-        format!("  {} {title:<38}{}", paint(GOOD, '✓'), paint(DIM, result))
+        format!("  {} {title:<35}{}", paint(GOOD, '✓'), paint(DIM, result))
     } else if index == scene.results.len() {
         let turn = (scene.age().as_millis() / 125) as usize % SPINNER.len();
         format!("  {} {}", paint(ACCENT, SPINNER[turn]), paint(BOLD, title))

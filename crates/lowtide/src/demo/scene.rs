@@ -34,7 +34,7 @@ impl Stage {
             Self::Start => "Start a fleet on spot machines",
             Self::Notice => "Lose two machines, with notice",
             Self::ZoneLost => "Lose a whole zone, without notice",
-            Self::Fallback => "Lose all spot, fall back to on-demand",
+            Self::Fallback => "Lose all spot, use on-demand",
             Self::Return => "Return to spot when it comes back",
             Self::Sleep => "Sleep when the traffic stops",
             Self::Wake => "Wake on the next request",
@@ -93,8 +93,11 @@ impl Scene {
         self.is_whole() && self.machines().iter().all(|machine| machine.lifecycle == lifecycle)
     }
 
-    pub fn is_asleep(&self) -> bool {
-        self.slumber() == Slumber::Asleep && self.machines().is_empty()
+    /// For how long the fleet has slept, once its machines have ended.
+    pub fn slept(&self) -> Option<Duration> {
+        let since = self.fleet.status.sleep.as_ref()?.since?;
+        let is_asleep = self.slumber() == Slumber::Asleep && self.machines().is_empty();
+        is_asleep.then(|| Time::now().since(since))
     }
 
     /// The zone with the most spot machines.

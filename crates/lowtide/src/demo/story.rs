@@ -20,6 +20,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(125);
 const STAGE_DEADLINE: Duration = Duration::from_secs(120);
 /// A stage ends once the fleet that it led to has served this many.
 const PROOF_REQUESTS: u64 = 200;
+/// Or, with no traffic, once it has stayed asleep this long.
+const PROOF_SLEEP: Duration = Duration::from_secs(4);
 /// Outages are ended on cue, so this only has to outlast the demo.
 const OUTAGE: Duration = Duration::from_secs(3600);
 
@@ -103,9 +105,11 @@ impl<'a> Story<'a> {
             }
             Stage::Sleep => {
                 self.traffic.stop().await;
-                self.until(Scene::is_asleep).await?;
+                self.until(|scene| scene.slept().is_some()).await?;
+                let took = seconds(began.elapsed());
+                self.until(|scene| scene.slept() >= Some(PROOF_SLEEP)).await?;
                 self.traffic.take_slowest();
-                return Ok(format!("no machine left after {}", seconds(began.elapsed())));
+                return Ok(format!("no machine left after {took}"));
             }
             Stage::Wake => {
                 self.traffic.start();

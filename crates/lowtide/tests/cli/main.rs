@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod commands;
+mod demo;
 mod fleets;
 mod offline;
 mod restarts;
