@@ -11,7 +11,8 @@ use crate::Cost;
 messages! {
     #[derive(Default)]
     pub struct Status {
-        /// The latest revision is in effect and nothing is under way. A sleeping fleet is settled once its machines have ended.
+        /// The latest revision is in effect, and no machine is starting or waiting to be replaced. Some may still be
+        /// draining, except in a sleeping fleet.
         pub settled: bool,
         /// It has been deleted, and stays until its machines have ended.
         pub deleting: bool,

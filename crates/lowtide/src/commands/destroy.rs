@@ -53,7 +53,7 @@ impl Args {
                 };
             }
             self.confirm.show_and_ask(&preview, "Destroy these resources?")?;
-            let watch = Watch::start(client, Some(&stack)).await?;
+            let watch = Watch::start(client, Some(&stack)).await?.including(&preview);
             let destroy = StackDestroy { dry_run: false, expect: Some(preview.fingerprint) };
             let Applied { preview, resources } = client.destroy(&stack, &destroy).await?;
             let resources = watch.until(Goal::Gone, resources, &self.patience).await?;

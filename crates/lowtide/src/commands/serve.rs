@@ -11,7 +11,10 @@ use anyhow::Context;
 use clap::ValueEnum;
 use lowtide_server::{Config, LocalSettings, ProxySettings, Server};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    prelude::*,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,8 +36,9 @@ pub struct Args {
     #[arg(long)]
     new_token: bool,
     /// What to log: error, warn, info or debug, or a filter such as info,lowtide_server=debug
-    #[arg(long, env = "LOWTIDE_LOG", value_name = "FILTER", default_value = "info")]
-    log: String,
+    #[arg(long, env = "LOWTIDE_LOG", value_name = "FILTER")]
+    #[arg(default_value = "info", value_parser = log_filter)]
+    log: Targets,
     /// How to write the log on stderr
     #[arg(long, env = "LOWTIDE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -56,7 +60,7 @@ enum LogFormat {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        self.start_logging()?;
+        self.start_logging();
         let data_dir = self.data_dir.or_else(lowtide_client::default_data_dir);
         let data_dir = data_dir.context("there is no home directory; pass --data-dir")?;
         let mut config = Config::new(data_dir, self.listen);
@@ -70,17 +74,16 @@ impl Args {
         tokio::runtime::Runtime::new().context("cannot start")?.block_on(serve(config))
     }
 
-    fn start_logging(&self) -> anyhow::Result<()> {
-        let filter = EnvFilter::try_new(&self.log).context("cannot read --log")?;
+    fn start_logging(&self) {
         let colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
-        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
         // Reporting a failed write would panic once stderr is closed.
-        let logs = logs.log_internal_errors(false);
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+        let logs = tracing_subscriber::registry().with(self.log.clone());
         match self.log_format {
-            LogFormat::Text => logs.with_ansi(colour).with_target(false).init(),
-            LogFormat::Json => logs.json().flatten_event(true).init(),
+            LogFormat::Text => logs.with(lines.with_ansi(colour).with_target(false)).init(),
+            LogFormat::Json => logs.with(lines.json().flatten_event(true)).init(),
         }
-        Ok(())
     }
 }
 
@@ -111,4 +114,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     found.ok_or_else(|| {
         format!("expected a host and a port, such as {}", lowtide_api::DEFAULT_ADDRESS)
     })
+}
+
+/// A misspelt level would be taken for a module's name, and silence the log.
+fn log_filter(text: &str) -> Result<Targets, String> {
+    let is_sound = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+    let text = if text.trim().is_empty() { "info".into() } else { text.replace(' ', "") };
+    let filter = text.parse().ok().filter(|_| text.split(',').all(is_sound));
+    filter.ok_or_else(|| "expected error, warn, info or debug, or MODULE=LEVEL".into())
 }

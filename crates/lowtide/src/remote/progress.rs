@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use anyhow::bail;
 use indicatif::ProgressBar;
-use lowtide_api::{EventQuery, Resource, ResourceFilter, limits};
+use lowtide_api::{EventQuery, Preview, Resource, ResourceFilter, limits};
 use lowtide_client::Client;
 use lowtide_model::{ResourceId, Span};
 use tokio::time::{Instant, sleep};
@@ -37,12 +37,25 @@ pub struct Watch<'a> {
     client: &'a Client,
     stack: Option<String>,
     cursor: u64,
+    /// Whose events are shown.
+    ids: HashSet<ResourceId>,
 }
 
 impl<'a> Watch<'a> {
     pub async fn start(client: &'a Client, stack: Option<&str>) -> anyhow::Result<Self> {
         let cursor = client.events(&EventQuery { limit: Some(1), ..EventQuery::default() }).await?;
-        Ok(Self { client, stack: stack.map(str::to_owned), cursor: cursor.cursor })
+        Ok(Self {
+            client,
+            stack: stack.map(str::to_owned),
+            cursor: cursor.cursor,
+            ids: HashSet::new(),
+        })
+    }
+
+    /// Also follows the resources that a preview names, since some are gone as soon as they are deleted.
+    pub fn including(mut self, preview: &Preview) -> Self {
+        self.ids.extend(preview.changes.iter().filter_map(|change| change.id.clone()));
+        self
     }
 
     /// Waits for the resources, and returns those that still exist as they then are.
@@ -55,15 +68,15 @@ impl<'a> Watch<'a> {
         if patience.no_wait {
             return Ok(resources);
         }
-        let ids: HashSet<_> = resources.into_iter().map(|resource| resource.id).collect();
+        self.ids.extend(resources.into_iter().map(|resource| resource.id));
         let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
         spinner.enable_steady_tick(Duration::from_millis(100));
         let filter = ResourceFilter { stack: self.stack.clone(), ..ResourceFilter::default() };
         let start = Instant::now();
         loop {
             let mut resources = persistently(async || self.client.list(&filter).await).await?;
-            resources.retain(|resource| ids.contains(&resource.id));
-            self.show_events(&ids, &spinner).await?;
+            resources.retain(|resource| self.ids.contains(&resource.id));
+            self.show_events(&spinner).await?;
             let troubles = reasons(&resources, |resource| resource.status.trouble.clone());
             if goal == Goal::Settled && !troubles.is_empty() {
                 bail!("the change is recorded, and cannot take effect:{troubles}");
@@ -87,15 +100,11 @@ impl<'a> Watch<'a> {
         }
     }
 
-    async fn show_events(
-        &mut self,
-        ids: &HashSet<ResourceId>,
-        spinner: &ProgressBar,
-    ) -> anyhow::Result<()> {
+    async fn show_events(&mut self, spinner: &ProgressBar) -> anyhow::Result<()> {
         loop {
             let page = persistently(async || self.client.events(&self.query(0)).await).await?;
             self.cursor = page.cursor;
-            for record in page.events.iter().filter(|record| ids.contains(&record.resource)) {
+            for record in page.events.iter().filter(|record| self.ids.contains(&record.resource)) {
                 spinner.suspend(|| output::note(views::event::brief(record)));
             }
             if page.events.len() < limits::EVENTS_PER_PAGE as usize {

@@ -1,11 +1,13 @@
 //! A preview as a coloured diff.
 
 use anstyle::Style;
-use lowtide_api::{Action, Change, Preview, PropertyChange, REDACTED};
+use lowtide_api::{Action, Change, Preview, PropertyChange};
 use lowtide_model::Rate;
-use serde_json::Value;
 
-use super::{price_sources, short_type};
+use super::{
+    price_sources, short_type,
+    value::{leaves, shown},
+};
 use crate::output::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, clean, paint};
 
 const ACTIONS: [Action; 5] =
@@ -18,16 +20,6 @@ pub fn preview(preview: &Preview) -> String {
     lines.extend([String::new(), summary(preview)]);
     lines.extend(cost(preview));
     lines.join("\n")
-}
-
-/// A property's value on one line.
-pub fn shown(value: &Value) -> String {
-    match value.as_str() {
-        Some(REDACTED) => REDACTED.into(),
-        _ => value
-            .to_string()
-            .replace(&format!("\"{}\"", lowtide_spec::UNKNOWN), "[known after apply]"),
-    }
 }
 
 fn looks(action: Action) -> (Style, &'static str, &'static str) {
@@ -45,19 +37,28 @@ fn change(change: &Change) -> Vec<String> {
     let title = paint(style.bold(), format!("{sign} {}", change.name));
     let mut lines =
         vec![String::new(), format!("{title}  {}", paint(DIM, short_type(&change.kind)))];
-    lines.extend(change.properties.iter().map(property));
+    lines.extend(change.properties.iter().flat_map(property));
     lines.extend(change.effects.iter().map(|effect| paint(BOLD, format!("    ! {effect}"))));
     lines
 }
 
-fn property(PropertyChange { path, before, after }: &PropertyChange) -> String {
-    let (action, values) = match (before.as_ref().map(shown), after.as_ref().map(shown)) {
-        (Some(before), Some(after)) => (Action::Update, format!("{before} → {after}")),
-        (None, after) => (Action::Create, after.unwrap_or_default()),
-        (Some(before), None) => (Action::Delete, before),
+fn property(PropertyChange { path, before, after }: &PropertyChange) -> Vec<String> {
+    let line = |action, path: &str, values: String| {
+        let (style, sign, _) = looks(action);
+        format!("    {} {}", paint(style, format!("{sign} {path}:")), clean(values))
     };
-    let (style, sign, _) = looks(action);
-    format!("    {} {}", paint(style, format!("{sign} {path}:")), clean(values))
+    let each_leaf = |action, value| {
+        let leaves = leaves(path.clone(), value).into_iter();
+        leaves.map(|(path, value)| line(action, &path, shown(value))).collect()
+    };
+    match (before, after) {
+        (Some(before), Some(after)) => {
+            vec![line(Action::Update, path, format!("{} → {}", shown(before), shown(after)))]
+        }
+        (None, Some(after)) => each_leaf(Action::Create, after),
+        (Some(before), None) => each_leaf(Action::Delete, before),
+        (None, None) => Vec::new(),
+    }
 }
 
 fn summary(preview: &Preview) -> String {
@@ -81,5 +82,8 @@ fn cost(preview: &Preview) -> Option<String> {
         less if less < Rate::ZERO => format!("{before} → {after} ({})", paint(GOOD, less)),
         more => format!("{before} → {after} ({})", paint(WARN, format!("+{more}"))),
     };
-    Some(format!("Cost while awake: {figures}\n{}", paint(DIM, format!("Prices: {sources}"))))
+    Some(format!(
+        "Estimated cost while awake: {figures}\n{}",
+        paint(DIM, format!("Prices: {sources}"))
+    ))
 }

@@ -6,9 +6,10 @@ use lowtide_model::EventKind;
 
 use crate::output::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARN, clean, paint};
 
-/// With the date.
+/// With the date and the member.
 pub fn full(record: &EventRecord) -> String {
-    format!("{}  {}", paint(DIM, record.event.at), brief(record))
+    let member = record.event.member.iter().map(|member| paint(DIM, format!("  [{member}]")));
+    format!("{}  {}{}", paint(DIM, record.event.at), brief(record), String::from_iter(member))
 }
 
 pub fn brief(record: &EventRecord) -> String {

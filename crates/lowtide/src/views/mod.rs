@@ -4,6 +4,7 @@ pub mod diff;
 pub mod event;
 pub mod resource;
 pub mod status;
+mod value;
 
 use std::fmt::Display;
 

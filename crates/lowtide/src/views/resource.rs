@@ -2,9 +2,11 @@
 
 use lowtide_api::{MachineStatus, Resource};
 use lowtide_model::{Health, Lifecycle, Phase, Time};
-use serde_json::Value;
 
-use super::{or_dash, price_sources, saved_percent, short_type, status};
+use super::{
+    or_dash, price_sources, saved_percent, short_type, status,
+    value::{leaves, shown},
+};
 use crate::output::{BAD, BOLD, Cell, DIM, GOOD, PLAIN, Table, WARN, clean, paint};
 
 /// The table, with the source of its prices beneath.
@@ -79,25 +81,14 @@ pub fn describe(resource: &Resource, now: Time) -> Vec<String> {
     }
     for (title, values) in [("Properties", &resource.properties), ("Outputs", &resource.outputs)] {
         lines.extend([String::new(), paint(BOLD, title)]);
-        values.iter().for_each(|(name, value)| leaves(name, value, &mut lines));
+        let all = values.iter().flat_map(|(name, value)| leaves(name.clone(), value));
+        lines.extend(all.map(|(path, value)| clean(format!("  {path}: {}", shown(value)))));
     }
     lines
 }
 
 fn field(name: &str, value: String) -> String {
     format!("  {} {}", paint(DIM, format!("{name:<10}")), clean(value))
-}
-
-fn leaves(path: &str, value: &Value, lines: &mut Vec<String>) {
-    match value {
-        Value::Object(entries) if !entries.is_empty() => {
-            entries.iter().for_each(|(key, value)| leaves(&format!("{path}.{key}"), value, lines));
-        }
-        Value::Array(items) if items.iter().any(Value::is_object) => {
-            (0..).zip(items).for_each(|(i, item)| leaves(&format!("{path}[{i}]"), item, lines));
-        }
-        _ => lines.push(format!("  {}: {}", clean(path), clean(super::diff::shown(value)))),
-    }
 }
 
 fn machines(machines: &[MachineStatus], now: Time) -> Table {

@@ -7,7 +7,7 @@ use lowtide_model::{EventKind, Lifecycle, Slumber};
 use rustix::process::{Signal, kill_process};
 
 use crate::{
-    rig::{Rig, assert_has, machine_ids, until},
+    rig::{Rig, assert_has, serving_ids, until},
     site::Site,
 };
 
@@ -26,7 +26,7 @@ fn settle(rig: &Rig) {
 fn a_site_serves_from_every_machine_and_destroy_leaves_no_process() {
     let (rig, site) = running_site();
     assert_eq!(rig.fleet().serving, 3);
-    assert_eq!(rig.live_machines(), machine_ids(&rig.fleet()));
+    assert_eq!(rig.live_machines(), serving_ids(&rig.fleet()));
     let mut answers = BTreeSet::new();
     until("all three have answered", || {
         answers.insert(site.request().unwrap()) && answers.len() == 3
@@ -120,7 +120,7 @@ fn a_change_rolls_through_and_can_be_undone() {
 
         let before = rig.live_machines();
         rig.ok("roll front --batch 100 --timeout 2m");
-        assert!(machine_ids(&rig.fleet()).is_disjoint(&before));
+        assert!(serving_ids(&rig.fleet()).is_disjoint(&before));
     });
 }
 
@@ -139,7 +139,7 @@ fn a_harmful_roll_halts_with_the_old_machines_serving_and_is_undone() {
 
         rig.ok("roll web --undo --timeout 2m");
         assert_eq!(rig.resource("web").status.trouble, None);
-        assert_eq!(machine_ids(&rig.fleet()), old);
+        assert_eq!(serving_ids(&rig.fleet()), old);
     });
 }
 

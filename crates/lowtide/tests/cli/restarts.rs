@@ -6,7 +6,7 @@ use lowtide_model::EventKind;
 use rustix::process::Signal;
 
 use crate::{
-    rig::{Rig, assert_has, expect, machine_ids, until},
+    rig::{Rig, assert_has, expect, serving_ids, until},
     site::{Site, bare_fleet},
 };
 
@@ -31,7 +31,7 @@ fn a_kill_in_the_middle_of_launching_causes_no_second_launch_and_no_leak() {
 
         rig.serve(&[]);
         assert_has(&rig.ok("apply -f site.yaml --yes --timeout 2m").err, &["No changes."]);
-        let members = machine_ids(&rig.fleet());
+        let members = serving_ids(&rig.fleet());
         assert_eq!(members.len(), capacity);
         until("all have signed", || rig.read("ledger").lines().count() >= capacity);
         assert_eq!(BTreeSet::from_iter(rig.read("ledger").lines().map(String::from)), members);
@@ -57,7 +57,7 @@ fn machines_outlive_a_clean_shutdown_and_are_adopted() {
         rig.serve(&[]);
         site.request().unwrap();
         until("the fleet has settled", || rig.resource("web").status.settled);
-        assert_eq!(machine_ids(&rig.fleet()), machines);
+        assert_eq!(serving_ids(&rig.fleet()), machines);
     }
     assert_eq!(rig.count_events(EventKind::Launched), 3);
     assert_eq!(rig.read("data/token"), token);
@@ -121,5 +121,5 @@ fn with_the_local_cloud_off_nothing_runs_and_nothing_is_forgotten() {
     rig.signal(Signal::TERM);
     rig.serve(&[]);
     until("the fleet has settled", || rig.resource("web").status.settled);
-    assert_eq!((machine_ids(&rig.fleet()), rig.live_machines()), (machines.clone(), machines));
+    assert_eq!((serving_ids(&rig.fleet()), rig.live_machines()), (machines.clone(), machines));
 }

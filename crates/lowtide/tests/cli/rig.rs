@@ -12,7 +12,7 @@ use std::{
 };
 
 use lowtide_api::{EventRecord, FleetStatus, Resource};
-use lowtide_model::EventKind;
+use lowtide_model::{EventKind, Phase};
 use lowtide_server::{LocalCloud, LocalSettings};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -189,10 +189,8 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-pub fn machine_ids(fleet: &FleetStatus) -> BTreeSet<String> {
-    fleet
-        .machines
-        .iter()
-        .filter_map(|machine| Some(machine.machine.as_ref()?.to_string()))
-        .collect()
+/// A settled fleet may also have machines that are on their way out.
+pub fn serving_ids(fleet: &FleetStatus) -> BTreeSet<String> {
+    let serving = fleet.machines.iter().filter(|machine| machine.phase == Phase::Serving);
+    serving.filter_map(|machine| Some(machine.machine.as_ref()?.to_string())).collect()
 }
