@@ -18,6 +18,8 @@ messages! {
         pub deleting: bool,
         /// Why it will not settle without a person: machines cannot come up, a roll has halted, a port is taken.
         pub trouble: Option<String>,
+        /// A roll halted or was undone, so the fleet runs with earlier launch settings than its properties say.
+        pub reverted: bool,
         pub why: Why,
         pub fleet: Option<FleetStatus>,
         /// For a rule, and for the fleet that it governs.

@@ -26,7 +26,7 @@ enum Command {
     /// See a fleet of local processes survive interruptions, sleep and wake, in about a minute
     Demo(demo::Args),
     /// Run the server
-    Serve(commands::serve::Args),
+    Serve(Box<commands::serve::Args>),
     /// Check a resource file, with no server
     Validate(commands::validate::Args),
     /// Show what applying a resource file would change, and what it would cost

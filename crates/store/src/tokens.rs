@@ -45,9 +45,4 @@ impl Store {
         sqlx::query("DELETE FROM tokens").execute(&self.pool).await?;
         Ok(())
     }
-
-    pub async fn has_tokens(&self) -> Result<bool> {
-        let query = sqlx::query("SELECT hash FROM tokens LIMIT 1");
-        Ok(query.fetch_optional(&self.pool).await?.is_some())
-    }
 }

@@ -31,6 +31,19 @@ impl Engine {
         }
         markets
     }
+
+    /// Says so where a fleet's properties are not what it runs, and the change leaves it that way.
+    pub(super) fn mention_reverted(&self, changes: &mut [Change]) {
+        let state = self.state();
+        for change in changes.iter_mut().filter(|change| change.effects.is_empty()) {
+            let tended = change.id.as_ref().and_then(|id| state.fleets.get(id));
+            if tended.is_some_and(|tended| tended.memory.fleet.is_reverted()) {
+                let effect =
+                    "it keeps the earlier launch settings that a halt or an undo went back to";
+                change.effects.push(effect.into());
+            }
+        }
+    }
 }
 
 impl Edit {

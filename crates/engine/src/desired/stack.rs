@@ -75,7 +75,8 @@ impl Engine {
             let versions: Vec<_> = versions.map(|it| (it.id(), it.stored.version)).collect();
             let fingerprint = format!("{:016x}", digest(&(engine.0.seed, &stack, versions)));
             let edit = Edit::new(&catalog, deltas, engine.now());
-            let changes = edit.changes(&markets, will_commit);
+            let mut changes = edit.changes(&markets, will_commit);
+            engine.mention_reverted(&mut changes);
             Ok((edit, Preview { stack: stack.name, changes, diagnostics, fingerprint }))
         };
         spawn_blocking(work).await.map_err(internal)?

@@ -37,6 +37,7 @@ impl Engine {
         status.why = why(tended);
         status.sleep = rule.map(|rule| self.sleep_status(tended, rule));
         if entry.is_fleet() {
+            status.reverted = tended.up_to_date && tended.memory.fleet.is_reverted();
             (status.fleet, status.cost) = (Some(fleet_status(tended)), state.cost(tended));
         } else if let Some(fault) = self.0.setup.traffic.listener_error(entry.id()) {
             (status.settled, status.trouble) = (false, Some(fault));

@@ -35,7 +35,7 @@ impl Args {
             let request = submission.request(self.expect.or(Some(preview.fingerprint)));
             let applied = client.apply(&submission.stack, &request).await;
             let Applied { preview, resources } = applied.map_err(|e| submission.explain(e))?;
-            let resources = watch.until(Goal::Settled, resources, &self.patience).await?;
+            let resources = watch.until(Goal::Declared, resources, &self.patience).await?;
             if self.remote.json {
                 return output::json(&Applied { preview, resources });
             }

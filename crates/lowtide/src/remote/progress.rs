@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use indicatif::ProgressBar;
 use lowtide_api::{EventQuery, Preview, Resource, ResourceFilter, limits};
 use lowtide_client::Client;
@@ -28,6 +28,8 @@ pub struct Patience {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
+    /// Settled, with the properties as declared.
+    Declared,
     Settled,
     Gone,
 }
@@ -77,14 +79,20 @@ impl<'a> Watch<'a> {
             let mut resources = persistently(async || self.client.list(&filter).await).await?;
             resources.retain(|resource| self.ids.contains(&resource.id));
             self.show_events(&spinner).await?;
-            let troubles = reasons(&resources, |resource| resource.status.trouble.clone());
-            if goal == Goal::Settled && !troubles.is_empty() {
-                bail!("the change is recorded, and cannot take effect:{troubles}");
-            }
             resources.sort_by_key(|resource| resource.status.fleet.is_none());
+            let troubles = reasons(&resources, |resource| resource.status.trouble.clone());
+            let reverted = reasons(&resources, views::status::reverted);
+            if goal != Goal::Gone && !troubles.is_empty() {
+                bail!("the change is recorded, and cannot take effect:{troubles}{reverted}");
+            }
             let pending =
                 |resource: &Resource| resource.status.deleting || !resource.status.settled;
             let Some(first) = resources.iter().find(|resource| pending(resource)) else {
+                let is_reached = goal != Goal::Declared || reverted.is_empty();
+                ensure!(
+                    is_reached,
+                    "the file is recorded, and not all of it is in effect:{reverted}"
+                );
                 return Ok(resources);
             };
             let Some(left) = patience.timeout.checked_sub(start.elapsed()) else {
@@ -140,13 +148,14 @@ impl<'a> Watch<'a> {
     }
 }
 
-/// A line for each resource that has a reason.
+/// A line for each reason. A rule shares its fleet's, and is named only for those of its own.
 fn reasons(resources: &[Resource], reason: impl Fn(&Resource) -> Option<String>) -> String {
+    let mut given = HashSet::new();
     let line = |resource: &Resource| {
-        Some(format!(
-            "\n  {}",
-            output::clean(format!("{}: {}", resource.label(), reason(resource)?))
-        ))
+        let reason = reason(resource)?;
+        let fleet = resource.status.sleep.as_ref().map_or(&resource.id, |sleep| &sleep.fleet);
+        let line = output::clean(format!("{}: {reason}", resource.label()));
+        given.insert((fleet.clone(), reason)).then(|| format!("\n  {line}"))
     };
     resources.iter().filter_map(line).collect()
 }

@@ -15,8 +15,8 @@ const ACTIONS: [Action; 5] =
 
 pub fn preview(preview: &Preview) -> String {
     let mut lines = vec![paint(BOLD, format!("Stack {}", preview.stack))];
-    let changed = preview.changes.iter().filter(|change| change.action != Action::Same);
-    lines.extend(changed.flat_map(change));
+    let is_news = |change: &&Change| change.action != Action::Same || !change.effects.is_empty();
+    lines.extend(preview.changes.iter().filter(is_news).flat_map(change));
     lines.extend([String::new(), summary(preview)]);
     lines.extend(cost(preview));
     lines.join("\n")

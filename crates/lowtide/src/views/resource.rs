@@ -53,6 +53,7 @@ pub fn why(resource: &Resource, now: Time) -> Vec<String> {
         );
         fleet.roll.iter().for_each(|roll| field("Roll", status::roll(roll)));
     }
+    status::reverted(resource).into_iter().for_each(|advice| field("Reverted", advice));
     if let Some(last_move) = &status.why.last_move {
         let ago = status.why.last_move_at.map(|at| format!(" ({} ago)", status::age(at, now)));
         field("Last move", format!("{last_move}{}", ago.unwrap_or_default()));

@@ -16,6 +16,7 @@ pub fn state(status: &Status) -> (Style, &'static str) {
         (_, Some(Slumber::Asleep)) => (ACCENT, "asleep"),
         (_, Some(Slumber::Waking)) => (WARN, "waking"),
         (Some(RollState::Rolling | RollState::Undoing), _) => (WARN, "rolling"),
+        _ if status.reverted => (WARN, "reverted"),
         _ if status.settled => (GOOD, "ready"),
         _ => (WARN, "changing"),
     }
@@ -33,6 +34,16 @@ pub fn waiting(resource: &Resource) -> String {
     if parts.is_empty() { state(status).1.into() } else { parts.join("; ") }
 }
 
+/// The two ways on for a fleet that has reverted.
+pub fn reverted(resource: &Resource) -> Option<String> {
+    resource.status.reverted.then(|| {
+        format!(
+            "it runs its earlier launch settings; declare those again, or try the declared ones with `lowtide roll {}`",
+            resource.id
+        )
+    })
+}
+
 pub fn roll(roll: &RollStatus) -> String {
     let state = match roll.state {
         RollState::Rolling => "under way",
@@ -41,8 +52,11 @@ pub fn roll(roll: &RollStatus) -> String {
         RollState::Finished => "finished",
         RollState::Undone => "undone",
     };
-    let reason = roll.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{state}, {} of {} replaced{reason}", roll.replaced, roll.total)
+    match (roll.state, &roll.reason) {
+        (RollState::Undone, Some(reason)) => format!("{state}, because {reason}"),
+        (RollState::Undone, None) => state.into(),
+        _ => format!("{state}, {} of {} replaced", roll.replaced, roll.total),
+    }
 }
 
 pub fn sleep(sleep: &SleepStatus, now: Time) -> String {

@@ -85,8 +85,8 @@ fn a_notice_is_as_long_as_was_asked_for() {
     until("it is reported lost", || rig.count_events(EventKind::Lost) == 1);
     assert!(!rig.live_machines().contains(victim.machine.unwrap().as_str()));
 
-    rig.ok("interrupt web --notice 3h");
-    until("the notice is reported", || rig.ok("events").out.contains(" 2h 59m"));
+    rig.ok("interrupt web --notice 3h30m50s");
+    until("the notice is reported", || rig.ok("events").out.contains(" 3h 30m"));
 }
 
 #[test]
@@ -139,6 +139,13 @@ fn a_harmful_roll_halts_with_the_old_machines_serving_and_is_undone() {
 
         rig.ok("roll web --undo --timeout 2m");
         assert_eq!(rig.resource("web").status.trouble, None);
+        assert_eq!(serving_ids(&rig.fleet()), old);
+
+        // The file is not what runs, and nothing may say that it is.
+        assert_has(&rig.ok("get").out, &["reverted"]);
+        assert_has(&rig.ok("preview -f site.yaml").out, &["keeps the earlier launch settings"]);
+        assert_has(&rig.fails("apply -f site.yaml --yes").err, &["not all of it is in effect"]);
+        rig.apply(&site);
         assert_eq!(serving_ids(&rig.fleet()), old);
     });
 }

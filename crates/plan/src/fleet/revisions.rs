@@ -76,6 +76,12 @@ impl Memory {
         member.revision != self.revisions.active()
     }
 
+    /// Whether a halt or an undo has left new machines with other launch settings than the declared ones.
+    pub fn is_reverted(&self) -> bool {
+        let Revisions { declared, active, .. } = &self.revisions;
+        declared.as_ref().is_some_and(|declared| *declared != active.launch)
+    }
+
     /// Asks for every machine to be replaced by one with the declared settings.
     pub fn request_roll(&mut self, now: Time) -> Result<(), RollError> {
         if self.revisions.is_rolling() {

@@ -25,10 +25,10 @@ impl Pass<'_> {
             roll.state = RollState::Running;
             let aim = if roll.undoing { "back to the earlier" } else { "to the declared" };
             self.call_off_batch();
-            let outdated = self.outdated().count();
+            let outdated = machines(self.outdated().count());
             self.announce(
                 EventKind::RollStarted,
-                format!("rolling {outdated} machines {aim} launch settings"),
+                format!("rolling {outdated} {aim} launch settings"),
             );
         }
     }
@@ -151,11 +151,10 @@ impl Pass<'_> {
                     (Some(Leaving::Superseded), "a roll has replaced it".into());
             }
         }
-        let left = self.outdated().filter(|member| member.is_staying()).count();
+        let left = machines(self.outdated().filter(|member| member.is_staying()).count());
         if let Some(roll) = &mut self.memory.revisions.roll {
             (roll.batch, roll.batches_passed) = (None, roll.batches_passed + 1);
-            let message =
-                format!("batch {} is healthy, with {left} machines to go", roll.batches_passed);
+            let message = format!("batch {} is healthy, with {left} to go", roll.batches_passed);
             self.announce(EventKind::RollAdvanced, message);
         }
     }
@@ -185,4 +184,8 @@ impl Pass<'_> {
         }
         (self.memory.rejections, self.memory.breakdowns) = (None, None);
     }
+}
+
+fn machines(count: usize) -> String {
+    format!("{count} machine{}", if count == 1 { "" } else { "s" })
 }

@@ -89,11 +89,11 @@ async fn events_are_followed_filtered_and_pruned() {
 async fn only_an_added_token_is_found() {
     let store = Store::in_memory().await.unwrap();
     let (secret, other) = (generate_token().unwrap(), generate_token().unwrap());
-    assert!(!store.has_tokens().await.unwrap());
     store.add_token("admin", &secret, Time::EPOCH).await.unwrap();
-    assert!(store.has_tokens().await.unwrap());
     assert_eq!(store.find_token(&secret).await.unwrap().unwrap().name, "admin");
     assert_eq!(store.find_token(&other).await.unwrap(), None);
+    store.revoke_tokens().await.unwrap();
+    assert_eq!(store.find_token(&secret).await.unwrap(), None);
 }
 
 #[tokio::test]
