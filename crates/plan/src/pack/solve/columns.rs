@@ -12,7 +12,10 @@ use super::{
 /// A pattern is added when its items are worth this many times its price.
 const WORTHWHILE: f64 = 1.0002;
 /// The search for patterns ends after so many rounds in a row that gain next to nothing.
-const STALE_ROUNDS: u32 = 4;
+const STALE_ROUNDS: u32 = 12;
+/// Each such round makes the next try harder, up to this many times.
+const MOST_ZEAL: u32 = 4;
+const SEARCH_STEPS: u32 = 400;
 
 struct Relaxation {
     /// Each pattern in use, and how often.
@@ -22,16 +25,17 @@ struct Relaxation {
 }
 
 impl Solver<'_> {
-    /// Also corrects `values`, and raises `floor` to the program's cost.
+    /// Improves on `start`. Also corrects `values`, and raises `floor` to the program's cost.
     pub(super) fn by_columns(
         &mut self,
         values: &mut [f64],
         floor: &mut f64,
+        start: Vec<Bin>,
         work: f64,
     ) -> Vec<Bin> {
         let until = self.filler.work + work;
         let mut demand = self.everything();
-        let mut best = self.in_sequence(&demand, values, work / 50.0);
+        let mut best = start;
         let mut patterns = best.clone();
         patterns.dedup_by(|a, b| a.kind == b.kind && a.items == b.items);
         let mut fixed: Vec<Bin> = Vec::new();
@@ -41,7 +45,10 @@ impl Solver<'_> {
             let deadline = self.filler.work + (until - self.filler.work) * share;
             let relaxed = self.relax(&demand, &mut patterns, deadline);
             if fixed.is_empty() {
-                *floor = relaxed.cost.max(*floor);
+                // A program that was cut short says nothing of what is possible.
+                if self.filler.work < deadline {
+                    *floor = relaxed.cost.max(*floor);
+                }
                 for (value, dual) in values.iter_mut().zip(&relaxed.duals) {
                     *value = 0.1 * *value + 0.9 * dual;
                 }
@@ -132,7 +139,10 @@ impl Solver<'_> {
             if stale >= STALE_ROUNDS || self.filler.work >= until {
                 break;
             }
-            fresh = self.better_patterns(&active, &duals, &mut merits, stale > 0);
+            fresh = self.better_patterns(&active, &duals, &mut merits, stale.min(MOST_ZEAL));
+            if fresh.is_empty() && stale >= MOST_ZEAL {
+                break;
+            }
         }
 
         let in_use = program.solution().filter(|&(_, amount)| amount > 1e-4);
@@ -147,7 +157,8 @@ impl Solver<'_> {
 
     fn best_alone(&mut self, item: usize) -> Option<Bin> {
         let kinds = self.kinds;
-        let copies = (0..kinds.len()).map(|kind| (kind, self.filler.copies_alone(kind, item)));
+        let copies =
+            (0..kinds.len()).map(|kind| (kind, self.filler.copies_beside(kind, &[], item)));
         let each = |&(kind, copies): &(usize, u32)| kinds[kind].price / f64::from(copies);
         let (kind, copies) = copies.min_by(|a, b| each(a).total_cmp(&each(b)))?;
         Some(Bin { kind, items: vec![(item, copies)] })
@@ -159,33 +170,49 @@ impl Solver<'_> {
         active: &[usize],
         duals: &[f64],
         merits: &mut [f64],
-        thorough: bool,
+        zeal: u32,
     ) -> Vec<Bin> {
         let mut found = Vec::new();
         for (kind, merit) in merits.iter_mut().enumerate() {
-            if *merit < 0.95 && !thorough {
+            if *merit < 0.93 && zeal == 0 {
                 *merit += 0.01;
                 continue;
             }
+            let price = self.kinds[kind].price;
+            let before = found.len();
             *merit = 0.0;
-            for attempt in 0..if thorough { 6 } else { 2 } {
-                let first = active[self.random.random_range(0..active.len())];
-                let room = if attempt == 0 { 0 } else { self.filler.copies_alone(kind, first) };
-                let seed = [(first, self.random.random_range(room.min(1)..=room))];
+            for attempt in 0..2 * 3_u32.pow(zeal) {
+                let seed = if attempt == 0 { Vec::new() } else { self.random_start(kind, active) };
                 let mut bin = self.filler.fill(kind, &seed, active, duals);
-                let price = self.kinds[kind].price;
                 if (0.95 * price..WORTHWHILE * price).contains(&worth(&bin.items, duals)) {
                     bin = self.filler.polish(bin, None, active, duals);
                 }
                 let value = worth(&bin.items, duals) / price;
                 *merit = merit.max(value);
-                if value > WORTHWHILE {
-                    found.push(bin);
-                } else if *merit < 0.85 {
+                found.extend((value > WORTHWHILE).then_some(bin));
+                // The more a kind has been tried, the closer it must have come.
+                if found.len() >= before + 2 || *merit < 1.0 - 0.4 / f64::from(attempt + 2).sqrt() {
                     break;
                 }
             }
+            if zeal > 0 && (0.8..=WORTHWHILE).contains(merit) {
+                let steps = SEARCH_STEPS << zeal;
+                let better = self.filler.search(kind, active, duals, price * WORTHWHILE, steps);
+                *merit = if better.is_some() { 1.0 } else { *merit };
+                found.extend(better);
+            }
         }
         found
+    }
+
+    /// Some copies of up to two items.
+    fn random_start(&mut self, kind: usize, active: &[usize]) -> Contents {
+        let mut seed = Contents::new();
+        for _ in 0..self.random.random_range(1..=2) {
+            let item = active[self.random.random_range(0..active.len())];
+            let room = self.filler.copies_beside(kind, &seed, item);
+            seed.push((item, self.random.random_range(room.min(1)..=room)));
+        }
+        seed
     }
 }

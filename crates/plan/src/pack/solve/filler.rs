@@ -18,6 +18,14 @@ pub struct Filler<'a> {
     scarcity: Amounts,
 }
 
+struct Search<'v> {
+    order: Vec<usize>,
+    yields: Vec<Amounts>,
+    values: &'v [f64],
+    steps: u32,
+    best: (f64, Option<Contents>),
+}
+
 impl<'a> Filler<'a> {
     pub fn new(items: &'a [Item], kinds: &'a [Kind]) -> Self {
         let counters = items.iter().flat_map(|item| &item.quotas).map(|quota| quota.0 + 1).max();
@@ -82,7 +90,7 @@ impl<'a> Filler<'a> {
         live.clear();
         self.live = live;
         self.work += 8.0;
-        Bin { kind, items: self.inside.iter().map(|&item| (item, self.taken[item])).collect() }
+        Bin { kind, items: self.contents() }
     }
 
     /// Tries giving up one of each item in turn for others, but never the last `anchor`.
@@ -108,6 +116,77 @@ impl<'a> Filler<'a> {
             }
         }
         bin
+    }
+
+    /// Looks through the ways to fill a bin, depth first, for one worth more than `least`. It stops after `steps`.
+    pub fn search(
+        &mut self,
+        kind: usize,
+        candidates: &[usize],
+        values: &[f64],
+        least: f64,
+        steps: u32,
+    ) -> Option<Bin> {
+        let (items, shape) = (self.items, &self.kinds[kind]);
+        let bulk = |id: usize| -> f64 {
+            items[id]
+                .needs
+                .iter()
+                .zip(&shape.room)
+                .map(|(need, room)| need / room.max(0.5))
+                .fold(0.0, f64::max)
+        };
+        let mut order: Vec<usize> = candidates
+            .iter()
+            .copied()
+            .filter(|&id| values[id] > 0.0 && shape.holds(&items[id]))
+            .collect();
+        order.sort_by(|&a, &b| (values[b] / bulk(b)).total_cmp(&(values[a] / bulk(a))));
+        // From each position on, the most value that a unit of each resource can bring.
+        let mut yields = vec![vec![0.0_f64; shape.room.len()]; order.len() + 1];
+        for (at, &id) in order.iter().enumerate().rev() {
+            let each = items[id].needs.iter().zip(&yields[at + 1]);
+            yields[at] = each.map(|(need, later)| later.max(values[id] / need.max(1e-9))).collect();
+        }
+        self.start(kind);
+        let mut search = Search { order, yields, values, steps, best: (least, None) };
+        self.descend(&mut search, 0, 0.0);
+        self.work += f64::from(steps - search.steps) + 4.0 * candidates.len() as f64;
+        search.best.1.map(|items| Bin { kind, items })
+    }
+
+    fn descend(&mut self, search: &mut Search, from: usize, value: f64) {
+        if value > search.best.0 {
+            search.best = (value, Some(self.contents()));
+        }
+        for at in from..search.order.len() {
+            let reach =
+                self.room.iter().zip(&search.yields[at]).map(|(room, each)| room.max(1e-9) * each);
+            if search.steps == 0 || value + reach.fold(f64::INFINITY, f64::min) <= search.best.0 {
+                return;
+            }
+            search.steps -= 1;
+            let id = search.order[at];
+            if !fits(&self.items[id].needs, &self.room) {
+                continue;
+            }
+            let quotas = &self.items[id].quotas;
+            let before: Vec<_> = quotas.iter().map(|quota| self.quotas[quota.0]).collect();
+            for count in (1..=self.copies(id)).rev() {
+                let Some(steps) = search.steps.checked_sub(1) else { return };
+                search.steps = steps;
+                self.add(id, count);
+                self.descend(search, at + 1, value + search.values[id] * f64::from(count));
+                self.inside.pop();
+                self.taken[id] = 0;
+                add_to(&mut self.room, &self.items[id].needs, count.into());
+                quotas.iter().zip(&before).for_each(|(quota, old)| self.quotas[quota.0] = *old);
+            }
+        }
+    }
+
+    fn contents(&self) -> Contents {
+        self.inside.iter().map(|&item| (item, self.taken[item])).collect()
     }
 
     /// The cheapest kind that has room for all of `contents`, their quotas aside.
@@ -137,10 +216,11 @@ impl<'a> Filler<'a> {
         Some(Bin { kind, items: contents })
     }
 
-    /// How many of an item an empty bin takes.
-    pub fn copies_alone(&mut self, kind: usize, item: usize) -> u32 {
+    /// How many of an item a bin takes that already holds `seed`.
+    pub fn copies_beside(&mut self, kind: usize, seed: &[(usize, u32)], item: usize) -> u32 {
         self.work += 1.0;
         self.start(kind);
+        seed.iter().for_each(|&(item, count)| self.add(item, count));
         if self.kinds[kind].holds(&self.items[item]) { self.copies(item) } else { 0 }
     }
 

@@ -95,7 +95,10 @@ pub fn solve(items: &[Item], kinds: &[Kind], effort: f64) -> Vec<Bin> {
     };
     let (mut values, mut floor) = fluid_values(items, &kinds, &total);
     let mut bins = if items.len() <= MOST_ITEMS_FOR_COLUMNS {
-        solver.by_columns(&mut values, &mut floor, work * 0.75)
+        // The more rows the program has, the more it needs a good start.
+        let share = 0.5 * items.len() as f64 / MOST_ITEMS_FOR_COLUMNS as f64;
+        let start = solver.by_learning(&mut values, work * share * 0.75);
+        solver.by_columns(&mut values, &mut floor, start, work * (0.85 - share * 0.5))
     } else {
         solver.by_learning(&mut values, work * 0.75)
     };
