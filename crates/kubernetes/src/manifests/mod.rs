@@ -149,6 +149,8 @@ fn documents(text: &str) -> Result<Vec<Value>, String> {
     }
     let options = serde_saphyr::options! {
         strict_booleans: true,
+        // File modes are written as 0644.
+        legacy_octal_numbers: true,
         // A manifest may hold secrets.
         with_snippet: false,
         budget: serde_saphyr::budget! {

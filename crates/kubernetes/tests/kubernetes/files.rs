@@ -1,6 +1,8 @@
 use super::read;
 
-const TEMPLATE: &str = "template: {spec: {containers: [{name: a}]}}";
+const TEMPLATE: &str =
+    "template: {metadata: {creationTimestamp: null}, spec: {containers: [{name: a}],
+    volumes: [{name: v, secret: {defaultMode: 0644}}]}}";
 
 fn object(kind: &str, name: &str, spec: &str) -> String {
     format!("---\n{{kind: {kind}, metadata: {{name: {name}}}, spec: {{{TEMPLATE}, {spec}}}}}\n")

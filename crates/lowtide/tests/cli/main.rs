@@ -6,6 +6,7 @@ mod commands;
 mod demo;
 mod fleets;
 mod offline;
+mod pack;
 mod restarts;
 mod rig;
 mod site;

@@ -60,7 +60,7 @@ fn a_bad_row_is_named_with_its_cause() {
             "a,m,0,60,1,1,3\na,m,30,90,1,1,3",
             "line 3: m in a already has a row for this time, on line 2",
         ),
-        ("", "the market has no rows"),
+        ("", "the file has no rows"),
     ];
     for (rows, expected) in cases {
         assert!(error(rows).contains(expected), "{rows}: {}", error(rows));

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use anyhow::{Context, ensure};
 use lowtide_catalog::{AWS_ON_DEMAND_SOURCE, AWS_REGION, AWS_SPOT_SOURCE, MachineType};
 use lowtide_kubernetes::{ARCHITECTURE, NodeGroup};
-use lowtide_model::{Lifecycle, NodeShape, Pod, Rate, Requirement, Resources, Zone};
+use lowtide_model::{LabelTest, Lifecycle, NodeShape, Pod, Rate, Requirement, Resources, Zone};
 use lowtide_sim::{MAX_TABLE_BYTES, catalog_from_csv};
 
 use crate::resource_file::read_text;
@@ -121,7 +121,9 @@ impl Offers {
             return;
         }
         let decides = |it: &Requirement| {
-            ["/arch", "/instance-type", "/instance-family"].iter().any(|end| it.key.ends_with(end))
+            let names_types =
+                ["/instance-type", "/instance-family"].iter().any(|end| it.key.ends_with(end));
+            it.key.ends_with("/arch") || (names_types && matches!(it.test, LabelTest::In(_)))
         };
         // Each original is held, so that its address stays its own.
         let mut narrowed = HashMap::new();
