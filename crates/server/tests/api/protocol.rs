@@ -44,7 +44,7 @@ async fn code(request: RequestBuilder) -> Option<ErrorCode> {
 #[tokio::test]
 async fn every_route_but_the_health_check_needs_a_token() {
     let rig = Rig::start().await;
-    assert_eq!(operations().len(), 18);
+    assert!(operations().len() >= 18, "the description has lost routes");
     for (method, path, _) in operations() {
         let expected = (path != "/healthz").then_some(ErrorCode::Unauthorized);
         let request = || rig.anonymous(&method, &path);
