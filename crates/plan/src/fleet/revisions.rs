@@ -87,8 +87,17 @@ impl Memory {
         if self.revisions.is_rolling() {
             return Err(RollError::UnderWay);
         }
-        self.revisions.activate(self.revisions.declared.clone().unwrap_or_default());
-        self.revisions.request_roll(false, now);
+        let revisions = &mut self.revisions;
+        let declared = revisions.declared.clone().unwrap_or_default();
+        // A change that has not reached every machine is what this roll spreads, so a halt or an undo goes back past it.
+        let still_runs = |earlier: &Revision| {
+            self.members.iter().any(|it| it.is_staying() && it.revision == earlier.number)
+        };
+        let is_declared = revisions.active.launch == declared;
+        let earlier = revisions.previous.clone().filter(|it| is_declared && still_runs(it));
+        revisions.activate(declared);
+        revisions.previous = earlier.or(revisions.previous.take());
+        revisions.request_roll(false, now);
         Ok(())
     }
 

@@ -128,6 +128,19 @@ fn a_finished_roll_can_be_undone() {
 }
 
 #[test]
+fn undoing_a_roll_that_was_asked_for_goes_back_past_the_change_that_it_spread() {
+    let mut world = on_v1(2, |fleet| fleet.roll.on_change = false);
+    world.set_script("v2");
+    world.run(1);
+    world.memory.request_roll(world.now).unwrap();
+    finish(&mut world);
+    assert_eq!(world.running("v2"), 2);
+    world.memory.request_undo(world.now).unwrap();
+    finish(&mut world);
+    assert_eq!((world.running("v1"), world.alive().count()), (2, 2));
+}
+
+#[test]
 fn a_batch_may_lose_machines_down_to_its_healthy_share() {
     for (min_healthy_percent, halts) in [(75, false), (76, true)] {
         let mut world = on_v1(4, |fleet| {

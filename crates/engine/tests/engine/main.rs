@@ -1,0 +1,14 @@
+//! The real engine and the real store, against the fake cloud.
+
+mod crash;
+mod faults;
+mod fixture;
+mod health;
+mod ownership;
+mod prober;
+mod realtime;
+mod resources;
+mod rig;
+mod sleep;
+mod stacks;
+mod views;

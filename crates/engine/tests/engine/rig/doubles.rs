@@ -1,0 +1,94 @@
+//! Stand-ins for the proxy and the network.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use lowtide_cloud::{Clock, fake::FakeCloud};
+use lowtide_engine::{Prober, Traffic};
+use lowtide_model::{Activity, Gate, MachineState, Probe, ResourceId, Rule, Time};
+use parking_lot::Mutex;
+
+#[derive(Clone)]
+pub struct Routed {
+    pub activity: Activity,
+    pub machines: Vec<IpAddr>,
+}
+
+pub struct FakeTraffic {
+    pub clock: Arc<dyn Clock>,
+    pub rules: Mutex<BTreeMap<ResourceId, Routed>>,
+}
+
+impl FakeTraffic {
+    pub fn routes_to(&self, address: IpAddr) -> bool {
+        self.rules.lock().values().any(|rule| rule.machines.contains(&address))
+    }
+
+    pub fn only_rule(&self) -> Routed {
+        self.rules.lock().values().next().expect("no rule is published").clone()
+    }
+
+    /// Returns the rule whose bell is to be rung.
+    pub fn hold_a_request(&self) -> ResourceId {
+        let mut rules = self.rules.lock();
+        let (id, rule) = rules.iter_mut().next().expect("no rule is published");
+        rule.activity.held += 1;
+        id.clone()
+    }
+}
+
+impl Traffic for FakeTraffic {
+    fn set(&self, rule: &Rule, gate: Gate, machines: &[IpAddr]) {
+        let now = self.clock.now();
+        let mut rules = self.rules.lock();
+        let routed = rules.entry(rule.id.clone()).or_insert_with(|| Routed {
+            activity: Activity { gate, in_flight: 0, held: 0, last_use: now, last_held: None },
+            machines: Vec::new(),
+        });
+        (routed.activity.gate, routed.machines) = (gate, machines.into());
+        if gate == Gate::Open && !machines.is_empty() && routed.activity.held > 0 {
+            (routed.activity.held, routed.activity.last_use) = (0, now);
+        }
+    }
+
+    fn remove(&self, rule: &ResourceId) {
+        self.rules.lock().remove(rule);
+    }
+
+    fn activity(&self, rule: &ResourceId) -> Option<Activity> {
+        self.rules.lock().get(rule).map(|routed| routed.activity.clone())
+    }
+
+    fn listening(&self, _: &Rule) -> Vec<SocketAddr> {
+        Vec::new()
+    }
+
+    fn listener_error(&self, _: &ResourceId) -> Option<String> {
+        None
+    }
+}
+
+/// Passes what runs in the fake cloud, unless told otherwise.
+pub struct FakeProber {
+    pub cloud: FakeCloud,
+    pub clock: Arc<dyn Clock>,
+    pub sick: Mutex<BTreeSet<IpAddr>>,
+    pub nothing_passes_before: Mutex<Time>,
+    pub probes: Mutex<usize>,
+}
+
+#[async_trait]
+impl Prober for FakeProber {
+    async fn probe(&self, address: IpAddr, _: &Probe) -> Result<(), String> {
+        *self.probes.lock() += 1;
+        let runs = (self.cloud.alive().iter())
+            .any(|it| it.address == Some(address) && it.state == MachineState::Running);
+        let is_time = self.clock.now() >= *self.nothing_passes_before.lock();
+        let passes = runs && is_time && !self.sick.lock().contains(&address);
+        if passes { Ok(()) } else { Err("connection refused".into()) }
+    }
+}

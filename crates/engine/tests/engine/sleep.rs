@@ -1,0 +1,72 @@
+//! Gates, routes and wakes.
+
+use std::time::Duration;
+
+use lowtide_cloud::fake::{Call, Faults};
+use lowtide_engine::Purpose;
+use lowtide_model::{Gate, Slumber};
+use serde_json::json;
+
+use crate::rig::{
+    Rig, Step,
+    files::{fleet, rule},
+    secs,
+};
+
+async fn asleep() -> Rig {
+    let mut rig = Rig::running([fleet("web", 2, json!({})), rule(2, json!({}))]).await;
+    assert_eq!(rig.world.traffic.only_rule().machines.len(), 2);
+    while rig.step(rig.now() + secs(1)).await != Step::Called(Purpose::Terminate) {}
+    let routed = rig.world.traffic.only_rule();
+    assert_eq!((routed.activity.gate, routed.machines.len()), (Gate::Shut, 0));
+    rig.settle().await;
+    rig
+}
+
+#[tokio::test]
+async fn a_held_request_leaves_within_50_ms_of_the_target_being_ready() {
+    for ready_after in [31_001, 47_313, 95_777].map(Duration::from_millis) {
+        let mut rig = asleep().await;
+        let ready_at = rig.now() + ready_after;
+        *rig.world.prober.nothing_passes_before.lock() = ready_at;
+        rig.request().await;
+        rig.run_until("served", |rig| rig.world.traffic.only_rule().activity.held == 0).await;
+        assert!((ready_at..ready_at + Duration::from_millis(50)).contains(&rig.now()));
+    }
+}
+
+#[tokio::test]
+async fn a_wake_does_not_wait_for_a_listing() {
+    let mut rig = asleep().await;
+    rig.crash(secs(1), false).await;
+    assert_eq!(rig.world.traffic.only_rule().activity.gate, Gate::Shut);
+    let (prices, _hanging): (Vec<_>, Vec<_>) =
+        rig.engine.observe().into_iter().partition(|job| job.purpose() == Purpose::Price);
+    for job in prices {
+        rig.engine.absorb(job.run().await);
+    }
+    rig.request().await;
+    rig.run_for(Duration::ZERO).await;
+    assert_eq!(rig.world.cloud.alive().len(), 2);
+}
+
+#[tokio::test]
+async fn routes_come_back_from_memory_while_the_cloud_is_down() {
+    let mut rig = Rig::running([fleet("web", 2, json!({})), rule(2, json!({}))]).await;
+    let (before, listings) = (rig.world.traffic.only_rule(), rig.world.cloud.calls(Call::List));
+    rig.world.cloud.set_faults(Faults { timeout_before: 1.0, ..Faults::default() });
+    rig.crash(secs(1), false).await;
+    assert_eq!(rig.world.cloud.calls(Call::List), listings);
+    let after = rig.world.traffic.only_rule();
+    assert_eq!((after.activity.gate, after.machines), (Gate::Open, before.machines));
+}
+
+#[tokio::test]
+async fn dropping_the_rule_frees_its_port_and_wakes_the_fleet() {
+    let mut rig = asleep().await;
+    assert_eq!(rig.resource("sleep").status.sleep.unwrap().state, Slumber::Asleep);
+    rig.apply([fleet("web", 2, json!({}))]).await;
+    assert!(rig.world.traffic.rules.lock().is_empty());
+    rig.settle().await;
+    assert_eq!(rig.world.cloud.alive().len(), 2);
+}
