@@ -15,7 +15,7 @@ messages! {
     #[serde(deny_unknown_fields)]
     pub struct Interrupt {
         pub victims: Victims,
-        /// The warning that they get: 0 for none, or the cloud's usual notice, which is the default.
+        /// The warning that they get. The cloud's usual notice by default.
         pub notice_seconds: Option<f64>,
         /// How long their pools then refuse spot launches. By default they do not.
         pub outage_seconds: Option<f64>,

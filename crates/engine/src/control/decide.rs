@@ -129,8 +129,8 @@ impl Engine {
             sight.want_listing_after(after);
         }
         let waking = tended.sleep().is_some_and(|sleep| sleep.state == Slumber::Waking);
-        let shared = sight.lanes.lane(waking && draft.requests_held);
-        let lanes = [tended.call_lane.clone(), shared];
+        let lanes =
+            [&tended.call_lanes, &sight.lanes].map(|it| it.lane(waking && draft.requests_held));
         draft.actions.into_iter().map(|action| self.act(sight, id, action, lanes.clone())).collect()
     }
 }

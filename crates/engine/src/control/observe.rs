@@ -33,8 +33,8 @@ impl Engine {
         }
         while let Some(fleet) = state.probing.pop_due(now) {
             let Some(tended) = state.fleets.get_mut(&fleet) else { continue };
-            let lanes =
-                [tended.probe_lane.clone(), state.probe_lanes.lane(tended.checkups.is_hurried())];
+            let lanes = [&tended.probe_lanes, &state.probe_lanes]
+                .map(|it| it.lane(tended.checkups.is_hurried()));
             while let Some(checkup) = tended.checkups.pop_due(now) {
                 jobs.push(self.probe(fleet.clone(), checkup, lanes.clone()));
             }

@@ -1,12 +1,12 @@
 //! One fleet in the engine's care, with its sleep rule.
 
-use std::{net::IpAddr, sync::Arc};
+use std::net::IpAddr;
 
 use lowtide_model::{Fleet, Gate, Health, Machine, ResourceId, Rule, Slumber, Time};
 use lowtide_plan::{fleet, sleep};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
+use super::Lanes;
 use crate::{Traffic, probe::Checkups};
 
 /// The calls, and the probes, that one fleet may have under way. It is well below what all may have together.
@@ -59,8 +59,8 @@ pub struct Tended {
     /// `standing` takes the latest assignment and commands into account.
     pub up_to_date: bool,
     pub planner_failed: bool,
-    pub call_lane: Arc<Semaphore>,
-    pub probe_lane: Arc<Semaphore>,
+    pub call_lanes: Lanes,
+    pub probe_lanes: Lanes,
 }
 
 impl Tended {
@@ -76,8 +76,8 @@ impl Tended {
             standing: None,
             up_to_date: false,
             planner_failed: false,
-            call_lane: Arc::new(Semaphore::new(JOBS_PER_FLEET)),
-            probe_lane: Arc::new(Semaphore::new(JOBS_PER_FLEET)),
+            call_lanes: Lanes::new(JOBS_PER_FLEET),
+            probe_lanes: Lanes::new(JOBS_PER_FLEET),
         }
     }
 

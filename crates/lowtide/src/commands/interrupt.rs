@@ -26,7 +26,7 @@ pub struct Args {
     /// Every spot machine in a zone
     #[arg(long, group = "victims")]
     zone: Option<String>,
-    /// 0s takes the machines without warning [default: the cloud's usual notice]
+    /// The warning that the machines get, such as 30s; 0s for none [default: the cloud's usual notice]
     #[arg(long, value_parser = duration::parse)]
     notice: Option<Duration>,
     /// How long their pools then have no spot capacity, such as 5m

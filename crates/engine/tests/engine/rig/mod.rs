@@ -60,7 +60,7 @@ impl World {
 
 enum Pending {
     Call(Job),
-    Reply(Purpose, Report),
+    Reply(Purpose, Box<Report>),
     /// A request that had left the server before it crashed. Nobody hears the reply.
     Straggler(Job),
 }
@@ -154,7 +154,7 @@ impl Rig {
         match pending {
             Pending::Call(job) => {
                 let purpose = job.purpose();
-                self.send(Pending::Reply(purpose, job.run().await));
+                self.send(Pending::Reply(purpose, Box::new(job.run().await)));
                 Step::Called(purpose)
             }
             Pending::Straggler(job) => {
@@ -163,7 +163,7 @@ impl Rig {
                 Step::Called(purpose)
             }
             Pending::Reply(purpose, report) => {
-                self.engine.absorb(report);
+                self.engine.absorb(*report);
                 Step::Absorbed(purpose)
             }
         }
