@@ -21,8 +21,18 @@ impl Pass<'_> {
             member.call = Call::Done;
             match (&outcome.reply, member.phase) {
                 (Reply::Launched(machine), Phase::Launching) => self.confirm_launch(index, machine),
+                // Unlike a lack of room, these say nothing of an earlier call, so the token is kept for one more look.
+                (
+                    Reply::Refused(Refusal {
+                        kind: RefusalKind::Throttled | RefusalKind::Rejected,
+                        ..
+                    }),
+                    Phase::Launching,
+                ) if member.in_doubt => {
+                    (member.call, member.in_doubt) = (Call::Unsure(self.now), false)
+                }
                 (Reply::Refused(refusal), Phase::Launching) => self.refuse_launch(index, refusal),
-                (Reply::Unknown, Phase::Launching) => member.call = Call::Unsure(self.now),
+                (Reply::Unknown, Phase::Launching) => member.lose_outcome(self.now),
                 (Reply::Terminated, _) => {
                     member.terminate_at = self.now + TERMINATE_PATIENCE;
                     let news = format!("terminated: {}", member.reason);

@@ -32,6 +32,9 @@ pub struct Member {
     /// The end of its drain, or the next try at a termination that failed.
     pub(super) terminate_at: Time,
     pub(super) call: Call,
+    /// A call under its token went unanswered, and may have landed late.
+    #[serde(default)]
+    pub(super) in_doubt: bool,
 }
 
 /// Why a member is being replaced. It serves on until its successor does.
@@ -89,7 +92,12 @@ impl Member {
             leaving: None,
             terminate_at: now,
             call: Call::Due,
+            in_doubt: false,
         }
+    }
+
+    pub(super) fn lose_outcome(&mut self, now: Time) {
+        (self.call, self.in_doubt) = (Call::Unsure(now), true);
     }
 
     /// Whether it should get traffic.

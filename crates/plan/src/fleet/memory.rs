@@ -34,7 +34,7 @@ impl Memory {
     /// Call once after loading: the outcomes of calls that were under way will never arrive.
     pub fn resume(&mut self, now: Time) {
         for member in self.members.iter_mut().filter(|member| member.call == Call::Sent) {
-            member.call = Call::Unsure(now);
+            member.lose_outcome(now);
         }
     }
 

@@ -60,6 +60,20 @@ fn a_lost_call_is_repeated_under_its_token() {
 }
 
 #[test]
+fn a_refused_repeat_does_not_write_off_a_lost_call_that_may_have_landed_late() {
+    let mut world = lagging(1);
+    world.losing_calls = true;
+    world.run(1);
+    let token = world.memory.members[0].id.clone();
+    (world.losing_calls, world.rejecting) = (false, true);
+    let holds_token = |world: &World| world.memory.members.iter().any(|it| it.id == token);
+    world.run(35);
+    assert!(holds_token(&world));
+    world.run(35);
+    assert!(!holds_token(&world));
+}
+
+#[test]
 fn a_restart_between_the_call_and_its_reply_launches_nothing_twice() {
     let mut world = lagging(3);
     world.step_if_due();
