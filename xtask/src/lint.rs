@@ -54,6 +54,7 @@ pub fn run() -> Result<()> {
             .read()
             .map(drop)
     });
+    report.check("the AWS rig", crate::rig::aws::lint);
     report.check("eslint", || {
         let mut eslint = at_root(node.join(".bin/eslint"));
         eslint.env("NODE_PATH", &node).args(["--config", "xtask/eslint.config.cjs"]);

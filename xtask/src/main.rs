@@ -6,7 +6,7 @@ mod bench_validate;
 mod generate;
 mod lint;
 mod rig;
-mod rig_aws;
+
 mod support;
 mod surface;
 
@@ -30,8 +30,8 @@ enum Task {
     BenchPulumi,
     /// Time the checking of resource files
     BenchValidate(bench_validate::Args),
-    /// Test the AWS driver and the server against moto
-    RigAws(rig_aws::Args),
+    /// Run the AWS rig alone, or some of its tests
+    RigAws(rig::aws::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -43,6 +43,6 @@ fn main() -> anyhow::Result<()> {
         Task::Lint => lint::run(),
         Task::BenchPulumi => bench_pulumi::run(),
         Task::BenchValidate(args) => args.run(),
-        Task::RigAws(args) => rig_aws::run(args),
+        Task::RigAws(args) => args.run(),
     }
 }

@@ -10,6 +10,7 @@ macro_rules! messages {
 }
 
 mod action;
+mod cloud;
 mod cost;
 mod error;
 mod event;
@@ -19,6 +20,7 @@ mod stack;
 mod status;
 
 pub use action::{Interrupt, Interrupted, Roll, Victims};
+pub use cloud::{CloudQuery, CloudReport, CloudReports, CloudTrial};
 pub use cost::{Cost, FleetSavings, Savings};
 pub use error::{Error, ErrorCode};
 pub use event::{EventPage, EventQuery, EventRecord};

@@ -65,6 +65,8 @@ messages! {
         pub properties: Properties,
         /// A second create with the same key returns the first one's resource and makes nothing.
         pub idempotency_key: Option<String>,
+        /// The linked cloud for a new fleet that names none. Needed only where several are linked.
+        pub account: Option<String>,
     }
 
     #[serde(deny_unknown_fields)]
@@ -83,6 +85,8 @@ messages! {
         pub kind: String,
         pub id: Option<ResourceId>,
         pub properties: Properties,
+        /// The linked cloud for a new fleet that names none. Needed only where several are linked.
+        pub account: Option<String>,
     }
 
     /// What a dry run found. Faults in the properties are reported here, with a success status.

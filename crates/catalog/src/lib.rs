@@ -40,18 +40,17 @@ pub struct SpotAdvice {
 impl MachineType {
     /// `c5a` for `c5a.large`.
     pub fn family(&self) -> &str {
-        self.name.as_str().split('.').next().unwrap_or_default()
+        self.name.family()
     }
 
     /// `c` for `c5a.large`.
     pub fn category(&self) -> &str {
-        self.family().split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default()
+        self.name.category()
     }
 
     /// 5 for `c5a.large`, and 1 where the name has none.
     pub fn generation(&self) -> u32 {
-        let rest = &self.family()[self.category().len()..];
-        rest.split(|c: char| !c.is_ascii_digit()).next().and_then(|n| n.parse().ok()).unwrap_or(1)
+        self.name.generation()
     }
 
     /// The on-demand price less the advisor's saving.

@@ -1,6 +1,9 @@
 //! Events, savings, and what a person asks for once.
 
-use lowtide_api::{EventPage, EventQuery, Interrupt, Interrupted, Resource, Roll, Savings};
+use lowtide_api::{
+    CloudQuery, CloudReports, EventPage, EventQuery, Interrupt, Interrupted, Resource, Roll,
+    Savings,
+};
 use lowtide_model::ResourceId;
 use reqwest::Method;
 
@@ -26,6 +29,11 @@ impl Client {
     /// Takes spot machines of the local cloud away.
     pub async fn interrupt(&self, interrupt: &Interrupt) -> Result<Interrupted> {
         self.request(Method::POST, &["interruptions"]).body(interrupt).send().await
+    }
+
+    /// Tries what the fleets need of their linked clouds, and changes nothing.
+    pub async fn check_clouds(&self, query: &CloudQuery) -> Result<CloudReports> {
+        self.request(Method::GET, &["clouds", "check"]).query(query).waiting(120).send().await
     }
 
     /// What each fleet has cost, and what it would have cost without lowtide.

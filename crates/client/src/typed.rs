@@ -13,6 +13,7 @@ impl Client {
     /// To be able to repeat a create safely, give [`Self::create_resource`] an idempotency key.
     pub async fn create<T: Kind>(&self, name: &str, properties: &T) -> Result<Resource> {
         self.create_resource(&NewResource {
+            account: None,
             kind: T::TOKEN.into(),
             name: Some(name.into()),
             properties: untyped(properties),

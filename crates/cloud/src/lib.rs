@@ -2,6 +2,7 @@
 //!
 //! Each capability is a trait of its own. A driver implements those that its cloud has, and hands them over as a [`Cloud`].
 
+mod accounts;
 mod changes;
 mod clock;
 pub mod conformance;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use lowtide_model::Market;
 
+pub use accounts::{Account, Connector, Trial};
 pub use changes::{ChangeSignal, Changes};
 pub use clock::{Clock, ManualClock};
 pub use interruptions::{Blow, Interruption, Interruptions, Outages, Scope};
@@ -35,11 +37,16 @@ pub struct Cloud {
     pub machines: Arc<dyn Machines>,
     pub prices: Arc<dyn Prices>,
     pub interruptions: Option<Arc<dyn Interruptions>>,
+    pub account: Option<Arc<dyn Account>>,
 }
 
 impl Cloud {
     pub fn new(machines: Arc<dyn Machines>, prices: Arc<dyn Prices>) -> Self {
-        Self { machines, prices, interruptions: None }
+        Self { machines, prices, interruptions: None, account: None }
+    }
+
+    pub fn with_account(self, account: Arc<dyn Account>) -> Self {
+        Self { account: Some(account), ..self }
     }
 
     pub fn with_interruptions(self, interruptions: Arc<dyn Interruptions>) -> Self {

@@ -53,6 +53,7 @@ impl LaunchRequest {
             state: MachineState::Pending,
             reclaim_at: None,
             rebalance_hint: false,
+            impaired: None,
         }
     }
 

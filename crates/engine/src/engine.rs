@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use lowtide_api::{Error, ErrorCode};
-use lowtide_cloud::{Clock, Cloud};
+use lowtide_cloud::{Clock, Cloud, Connector};
 use lowtide_model::{CloudName, Event, EventKind, InstallationId, ResourceId, Time};
 use lowtide_store::{Batch, Lease, Store};
 use parking_lot::{Mutex, MutexGuard};
@@ -21,8 +21,10 @@ use crate::{
 #[derive(Clone)]
 pub struct Setup {
     pub store: Store,
-    /// A fleet on any other cloud is refused, so leaving `local` out switches the local cloud off.
+    /// Those that need no link. Leaving `local` out switches the local cloud off.
     pub clouds: BTreeMap<CloudName, Cloud>,
+    /// Opens the regions of linked accounts. Without it, none can be used.
+    pub connector: Option<Arc<dyn Connector>>,
     pub traffic: Arc<dyn Traffic>,
     pub doorbell: Doorbell,
     pub prober: Arc<dyn Prober>,

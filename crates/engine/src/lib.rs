@@ -3,6 +3,7 @@
 //! `desired` holds what people asked for, `control` steps the planners and makes their calls, `probe` checks health,
 //! and `view` tells how things stand. They share one `State`, which is never ahead of the store.
 
+mod clouds;
 mod commands;
 mod control;
 mod desired;

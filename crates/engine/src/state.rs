@@ -1,8 +1,11 @@
 //! All that the engine knows.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use lowtide_model::{CloudName, Event, Machine, ResourceId, Time};
+use lowtide_model::{CloudName, Event, Link, Machine, ResourceId, Time};
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -21,6 +24,12 @@ pub struct State {
     /// The memories of fleets whose documents cannot be read, kept for when they are mended.
     dormant: BTreeMap<ResourceId, Remembered>,
     pub clouds: BTreeMap<CloudName, Sight>,
+    /// By name, with those that are being deleted.
+    pub links: BTreeMap<String, Link>,
+    /// Links or fleets have come or gone since the accounts were last tended.
+    pub links_changed: bool,
+    /// Fleets that wait to learn what they can buy.
+    pub unfitted: BTreeSet<ResourceId>,
     pub agenda: Agenda,
     /// When each fleet's next probe is due.
     pub probing: Deadlines<ResourceId>,
@@ -50,6 +59,9 @@ impl State {
             fleets: BTreeMap::new(),
             dormant: memories,
             clouds: setup.clouds.clone().into_iter().map(sight).collect(),
+            links: BTreeMap::new(),
+            links_changed: false,
+            unfitted: BTreeSet::new(),
             agenda: Agenda::default(),
             probing: Deadlines::default(),
             probe_lanes: Lanes::new(PROBES_AT_ONCE),
@@ -62,6 +74,7 @@ impl State {
         };
         state.dormant.values_mut().for_each(|memory| memory.fleet.resume(now));
         state.assign(assignments, &*setup.traffic, now);
+        state.follow_links(setup.connector.as_deref());
         state
     }
 
@@ -100,6 +113,7 @@ impl State {
     pub fn retire(&mut self, id: &ResourceId) {
         self.catalog.retire(id);
         self.fleets.remove(id);
+        self.links_changed = true;
         self.dormant.remove(id);
     }
 }

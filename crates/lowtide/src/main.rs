@@ -53,6 +53,8 @@ enum Command {
     Simulate(commands::simulate::Args),
     /// Find the cheapest nodes that hold some pods, with no server
     Pack(commands::pack::Args),
+    /// Check the linked clouds
+    Cloud(commands::cloud::Args),
     /// Show which of the vendors' properties are honoured, noted or refused
     Compat(commands::compat::Args),
     /// Print the JSON Schema of resource files, or print or compare Pulumi package schemas
@@ -84,6 +86,7 @@ impl Command {
             Self::Interrupt(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::Pack(args) => args.run(),
+            Self::Cloud(args) => args.run(),
             Self::Compat(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Pulumi(args) => args.run(),

@@ -6,14 +6,18 @@ use std::{
 };
 
 use crate::{
-    Calendar, CloudName, InstanceType, Launch, Lifecycle, Offer, Pool, Probe, ResourceId, Zone,
+    Calendar, CloudName, CommitmentKind, InstanceType, Launch, Lifecycle, Market, Offer, Pool,
+    Probe, Requirements, ResourceId, Vendor, Zone,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fleet {
     pub id: ResourceId,
     pub name: String,
+    /// For a real cloud it is only the region, until the fleet is bound to a linked account.
     pub cloud: CloudName,
+    /// Whose cloud it needs, unless that is the local one or a simulation.
+    pub vendor: Option<Vendor>,
     pub capacity: Capacity,
     pub pools: Pools,
     pub strategy: Strategy,
@@ -37,6 +41,7 @@ impl Fleet {
             name: id.to_string(),
             id,
             cloud,
+            vendor: None,
             capacity: Capacity::default(),
             pools: Pools::default(),
             strategy: Strategy::default(),
@@ -87,9 +92,22 @@ pub struct Pools {
     pub on_demand_types: Vec<InstanceType>,
     pub preferred_zones: Vec<Zone>,
     pub preferred_spot_types: Vec<InstanceType>,
+    pub requirements: Option<Requirements>,
+    /// All machines are in one zone, which is chosen anew whenever there are none.
+    pub single_zone: bool,
 }
 
 impl Pools {
+    /// Whether it [`allows`](Self::allows) the pool, and the type meets the requirements as far as `market` tells.
+    pub fn admits(&self, pool: &Pool, lifecycle: Lifecycle, market: &Market) -> bool {
+        let name = &pool.instance_type;
+        self.allows(pool, lifecycle)
+            && self.requirements.as_ref().is_none_or(|it| {
+                (lifecycle == Lifecycle::OnDemand && it.exempt_on_demand.contains(name))
+                    || market.hardware(name).is_none_or(|hardware| it.are_met_by(name, hardware))
+            })
+    }
+
     pub fn allows(&self, pool: &Pool, lifecycle: Lifecycle) -> bool {
         let types = match lifecycle {
             Lifecycle::Spot => &self.spot_types,
@@ -107,6 +125,14 @@ pub struct Strategy {
     /// Buy on-demand when spot cannot be had.
     pub fallback: bool,
     pub return_to_spot: ReturnToSpot,
+    /// Buy on-demand where it costs no more than spot.
+    pub weigh_on_demand_price: bool,
+    /// Avoid pools in which a machine is expected to be lost sooner than this.
+    pub wanted_lifetime: Duration,
+    /// A loss of this percentage of the target at once is made up for on-demand, without trying spot first.
+    pub on_demand_recovery_percent: Option<u8>,
+    /// Unused commitments up to this kind are filled before anything else is bought.
+    pub commitments: Option<CommitmentKind>,
 }
 
 impl Default for Strategy {
@@ -116,6 +142,10 @@ impl Default for Strategy {
             mix: Mix::SpotPercent(100),
             fallback: true,
             return_to_spot: ReturnToSpot::Always,
+            weigh_on_demand_price: true,
+            wanted_lifetime: Duration::ZERO,
+            on_demand_recovery_percent: None,
+            commitments: None,
         }
     }
 }
@@ -157,8 +187,10 @@ pub enum ReturnToSpot {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Healing {
-    /// Replace machines that fail their probes. Otherwise they only get no traffic.
+    /// Replace machines that fail their probes or the cloud's own checks. Otherwise they only get no traffic.
     pub enabled: bool,
+    /// Replace a machine only for the cloud's own checks.
+    pub ignore_probes: bool,
     /// No machine is replaced for its health until this long after its launch.
     pub grace: Duration,
     /// How long a machine that has been healthy may fail before it is replaced.
@@ -167,7 +199,12 @@ pub struct Healing {
 
 impl Default for Healing {
     fn default() -> Self {
-        Self { enabled: true, grace: Duration::from_secs(300), tolerance: Duration::ZERO }
+        Self {
+            enabled: true,
+            ignore_probes: false,
+            grace: Duration::from_secs(300),
+            tolerance: Duration::ZERO,
+        }
     }
 }
 
@@ -183,6 +220,8 @@ pub enum Victim {
 pub struct RollPolicy {
     /// Roll when the launch settings change. Otherwise only new machines get them.
     pub on_change: bool,
+    /// Changed tags go to the running machines, and are no cause for a roll.
+    pub retag: bool,
     /// Rounds up.
     pub batch_percent: u8,
     /// How long a batch has to become healthy; the healing grace if unset. With no probes, it must last that long.
@@ -200,6 +239,7 @@ impl Default for RollPolicy {
     fn default() -> Self {
         Self {
             on_change: false,
+            retag: false,
             batch_percent: 20,
             grace: None,
             use_probes: true,

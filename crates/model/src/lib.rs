@@ -3,12 +3,14 @@
 //! Vendor resources are lowered to these types, and nothing past that point knows a wire name.
 
 mod calendar;
+mod commitment;
 mod event;
 mod fleet;
 mod hardware;
 mod id;
 mod labels;
 mod launch;
+mod link;
 mod machine;
 mod market;
 mod money;
@@ -20,17 +22,19 @@ mod rule;
 mod time;
 
 pub use calendar::{Calendar, TimeZone, WeeklyWindow, WindowError};
+pub use commitment::{Commitment, CommitmentKind};
 pub use event::{Event, EventKind};
 pub use fleet::{
     Capacity, CapacityUnit, Fleet, Healing, Mix, OnRollFailure, Orientation, Pools, Process,
     ReturnToSpot, RollPolicy, Strategy, Victim,
 };
-pub use hardware::{Architecture, Hardware};
+pub use hardware::{Architecture, Hardware, Requirements};
 pub use id::{CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, Zone};
 pub use labels::{AnyOf, LabelTest, Labels, Requirement, Selector, Taint, TaintEffect, Toleration};
 pub use launch::{
     Amount, Blueprint, Disk, Interface, Launch, Metadata, Os, Tagged, Tags, Tenancy, UserData,
 };
+pub use link::{Access, AwsAccess, AwsRole, Discounts, Link, Vendor};
 pub use machine::{EndCause, Lifecycle, Machine, MachineState, Owner, Phase, Refusal, RefusalKind};
 pub use market::{Market, Offer, Pace, Pool};
 pub use money::{Money, Rate};

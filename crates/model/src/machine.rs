@@ -50,6 +50,8 @@ pub struct Machine {
     pub reclaim_at: Option<Time>,
     /// The cloud has hinted that the machine's pool is getting tight.
     pub rebalance_hint: bool,
+    /// Why the cloud's own checks find the machine broken.
+    pub impaired: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,11 +1,11 @@
 //! What a cloud sells, and how quickly things happen there.
 
-use std::{fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{InstanceType, Lifecycle, Rate, Zone};
+use crate::{Hardware, InstanceType, Lifecycle, Rate, Zone};
 
 /// One instance type in one zone: the unit in which spot capacity comes and goes.
 #[derive(
@@ -30,7 +30,7 @@ impl fmt::Display for Pool {
 }
 
 /// A pool's prices, after the account's discounts. It says nothing of whether a launch would succeed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
     pub pool: Pool,
     pub vcpus: u32,
@@ -49,7 +49,7 @@ impl Offer {
 }
 
 /// A cloud's time scales. Planners derive their waits from these, so one policy suits processes and virtual machines.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pace {
     /// The warning given before a spot machine is taken back.
     pub notice: Duration,
@@ -61,10 +61,12 @@ pub struct Pace {
     pub visibility_lag: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Market {
     /// Sorted by pool, one for each.
     offers: Vec<Offer>,
+    /// Empty where the cloud does not say.
+    hardware: Arc<BTreeMap<InstanceType, Hardware>>,
     pub pace: Pace,
     /// Where the prices come from, with their date.
     pub price_source: String,
@@ -81,7 +83,15 @@ impl Market {
     ) -> Self {
         offers.sort_by(|a, b| a.pool.cmp(&b.pool));
         offers.dedup_by(|a, b| a.pool == b.pool);
-        Self { offers, pace, price_source: price_source.into(), notional }
+        Self { offers, hardware: Arc::default(), pace, price_source: price_source.into(), notional }
+    }
+
+    pub fn with_hardware(self, hardware: Arc<BTreeMap<InstanceType, Hardware>>) -> Self {
+        Self { hardware, ..self }
+    }
+
+    pub fn hardware(&self, name: &InstanceType) -> Option<&Hardware> {
+        self.hardware.get(name)
     }
 
     pub fn offers(&self) -> &[Offer] {

@@ -15,7 +15,8 @@ const VENDOR_DOMAINS: [&str; 3] = ["harness.io", "spotinst.io", "spot.io"];
 const TOKEN_SETTINGS: [&str; 3] = ["token", "platformApiKey", "apiKey"];
 
 /// The variables that the vendors' providers read in place of a setting.
-const VARIABLES: [(&str, &str, &str); 4] = [
+const VARIABLES: [(&str, &str, &str); 5] = [
+    ("spotinst", "account", "SPOTINST_ACCOUNT"),
     ("spotinst", "token", "SPOTINST_TOKEN"),
     ("harness", "endpoint", "HARNESS_ENDPOINT"),
     ("harness", "platformApiKey", "HARNESS_PLATFORM_API_KEY"),
@@ -30,6 +31,7 @@ pub type Environment = HashMap<String, String>;
 pub struct Server {
     pub url: Option<String>,
     pub token: Option<String>,
+    pub account: Option<String>,
     /// The settings that were passed over as the vendor's.
     pub ignored: Vec<String>,
 }
@@ -50,12 +52,13 @@ impl Server {
         Self {
             url: configured.url.or_else(|| variable("LOWTIDE_URL")).or(inherited.url),
             token: configured.token.or_else(|| variable("LOWTIDE_TOKEN")).or(inherited.token),
+            account: configured.account.or(inherited.account),
             ignored: configured.ignored,
         }
     }
 
     fn from_settings(package: &str, setting: impl Fn(&str) -> Option<String>) -> Self {
-        let mut server = Self::default();
+        let mut server = Self { account: setting("account"), ..Self::default() };
         for key in TOKEN_SETTINGS {
             match setting(key) {
                 Some(token) if token.starts_with(TOKEN_PREFIX) => {
@@ -102,7 +105,7 @@ mod tests {
 
     fn chosen(package: &str, settings: Value, variables: &[(&str, &str)]) -> String {
         let environment = variables.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
-        let Server { url, token, ignored } = Server::choose(package, &settings, &environment);
+        let Server { url, token, ignored, .. } = Server::choose(package, &settings, &environment);
         let shown = |value: Option<String>| value.unwrap_or("-".into());
         format!("{} {} {}", shown(url), shown(token), ignored.join(",")).trim().to_owned()
     }
@@ -112,6 +115,14 @@ mod tests {
         let settings = json!({"endpoint": "localhost:2", "token": " lt_set\r\n"});
         assert_eq!(chosen("spotinst", settings, &OURS), "localhost:2 lt_set");
         assert_eq!(chosen("spotinst", json!({"token": ""}), &OURS), "localhost:1 lt_env");
+    }
+
+    #[test]
+    fn the_account_is_a_setting_or_the_vendors_variable() {
+        let environment = [("SPOTINST_ACCOUNT".to_owned(), "act-1".to_owned())].into();
+        let account = |settings| Server::choose("spotinst", &settings, &environment).account;
+        assert_eq!(account(json!({})).as_deref(), Some("act-1"));
+        assert_eq!(account(json!({"account": "prod"})).as_deref(), Some("prod"));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use crate::{LocalSettings, ProxySettings};
+use crate::{AwsSettings, LocalSettings, ProxySettings};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -12,6 +12,7 @@ pub struct Config {
     pub listen: SocketAddr,
     /// The local cloud runs users' scripts on this host. `None` switches it off.
     pub local_cloud: Option<LocalSettings>,
+    pub aws: AwsSettings,
     pub proxy: ProxySettings,
     /// Revoke every token and write a new admin token.
     pub new_token: bool,
@@ -26,6 +27,7 @@ impl Config {
             data_dir: data_dir.into(),
             listen,
             local_cloud: is_loopback(listen).then(LocalSettings::default),
+            aws: AwsSettings::default(),
             proxy: ProxySettings::default(),
             new_token: false,
             shutdown_grace: Duration::from_secs(10),

@@ -10,6 +10,7 @@
 //! # }
 //! ```
 
+mod clouds;
 mod config;
 mod error;
 mod http;
@@ -21,6 +22,7 @@ mod traffic;
 pub use config::Config;
 pub use error::Error;
 pub use http::openapi;
+pub use lowtide_drivers::aws::Settings as AwsSettings;
 pub use lowtide_drivers::local::{LocalCloud, Settings as LocalSettings};
 pub use lowtide_proxy::Settings as ProxySettings;
 pub use server::Server;

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use lowtide_drivers::call::Caller;
 use lowtide_engine::{Doorbell, Engine, NetworkProber, Setup};
 use lowtide_model::{CloudName, Time};
 use lowtide_proxy::Proxy;
@@ -17,7 +18,10 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-use crate::{Config, Error, LocalCloud, config, http, metrics::Metrics, token, traffic::Builtin};
+use crate::{
+    Config, Error, LocalCloud, clouds::Drivers, config, http, metrics::Metrics, token,
+    traffic::Builtin,
+};
 
 /// A running server. Dropping it stops it too, without waiting.
 pub struct Server {
@@ -48,6 +52,7 @@ impl Server {
         let engine = Engine::open(Setup {
             store: store.clone(),
             clouds: BTreeMap::from_iter(clouds),
+            connector: Some(Arc::new(Drivers { caller: Caller::new()?, aws: config.aws })),
             traffic: Arc::new(Builtin { proxy: proxy.clone(), listen_address }),
             doorbell,
             prober: Arc::new(NetworkProber::new().map_err(|cause| Error::Prober(cause.into()))?),

@@ -43,6 +43,7 @@ impl Simulation {
             let wake = loop {
                 steps.next().ok_or(SetupError::Restless(now.since(Time::EPOCH).as_secs()))?;
                 let input = Input {
+                    allowance: &Default::default(),
                     fleet: &self.fleet,
                     demand: Demand::Declared,
                     market: &market,
@@ -82,7 +83,7 @@ impl Replay<'_> {
                 let index =
                     self.simulation.trace.series.binary_search_by(|series| series.pool.cmp(&pool));
                 let reply = match index.ok().and_then(|index| self.cloud.launch(index, lifecycle)) {
-                    Some(rental) => Reply::Launched(self.list(rental, member.clone())),
+                    Some(rental) => Reply::Launched(self.list(rental, member.clone()).into()),
                     None => Reply::Refused(Refusal {
                         kind: RefusalKind::NoCapacity,
                         message: "the pool has no room".into(),
@@ -116,6 +117,7 @@ impl Replay<'_> {
             state: live_state(&self.cloud, id),
             reclaim_at: None,
             rebalance_hint: false,
+            impaired: None,
         };
         self.machines.push(machine.clone());
         self.rentals.push(id);

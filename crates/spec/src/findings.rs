@@ -77,6 +77,14 @@ impl Findings {
         self.report(Diagnostic::note(path, message));
     }
 
+    /// Reports that `path` is missing, unless `rival`, which could stand in for it, cannot be judged.
+    pub(crate) fn require(&mut self, path: &str, rival: &str) {
+        if self.is_known(rival) {
+            self.error(path, "this property is required");
+        }
+        self.opaque.insert(path.to_owned());
+    }
+
     /// Each of the given numbers must be at least the one before it.
     pub(crate) fn ascending(&mut self, numbers: &[(&str, Option<u32>)]) {
         let given = numbers.iter().filter_map(|(path, number)| Some((*path, (*number)?)));

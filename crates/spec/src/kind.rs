@@ -12,18 +12,23 @@ use crate::check::Checked;
 use crate::diagnostic::{Anchor, Diagnostic};
 use crate::diff::{self, Change};
 use crate::findings::{Findings, Purpose};
-use crate::kinds::{Elastigroup, HealthCheck, Options, RuleScaleGroup, Suspension};
+use crate::kinds::{
+    Account, Cloud, Credentials, Elastigroup, HealthCheck, Options, RuleScaleGroup, Suspension,
+};
 use crate::lowered::Lowered;
 use crate::schema::{Inputs, Object, Property, Typed, Verdict};
 use crate::token;
 use crate::value::UNKNOWN;
 
-static KINDS: [Kind; 5] = [
+static KINDS: [Kind; 8] = [
     Kind::of::<Elastigroup>(),
     Kind::of::<HealthCheck>(),
     Kind::of::<Suspension>(),
     Kind::of::<RuleScaleGroup>(),
     Kind::of::<Options>(),
+    Kind::of::<Cloud>(),
+    Kind::of::<Account>(),
+    Kind::of::<Credentials>(),
 ];
 
 /// The typed properties of one kind of resource.
@@ -68,6 +73,8 @@ pub enum Role {
     Rule,
     /// Adds to a fleet or a rule.
     Attachment,
+    /// Gives access to a cloud account.
+    Cloud,
 }
 
 /// The look of a kind's ids, which programs may rely on.

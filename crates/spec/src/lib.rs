@@ -43,7 +43,7 @@ pub use findings::Purpose;
 pub use function::{FoundRule, FoundRules, Function, RuleQuery, RuleSummary, RulesQuery, Stored};
 pub use kind::{IdStyle, Kind, Resource, Role};
 pub use lowered::{Assembly, Lowered, Settings, Wait, assemble};
-pub use package::{HarnessSettings, Package, ServerSettings};
+pub use package::{HarnessSettings, Package, ServerSettings, SpotSettings};
 pub use stack::{
     Declaration, MAX_EXPANDED_BYTES, MAX_NAME_LENGTH, MAX_RESOURCES, Resolution, Resolved, Stack,
 };

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use lowtide_model::{
-    Fleet, IgnoredCallers, Probe, Process, ResourceId, ReturnToSpot, Rule, TimeZone,
+    Fleet, IgnoredCallers, Link, Probe, Process, ResourceId, ReturnToSpot, Rule, TimeZone,
 };
 
 /// One resource in the model's terms.
@@ -41,6 +41,15 @@ pub enum Lowered {
     },
     /// Settings that the vendors' resources lack.
     Options(Settings),
+    /// Access to a cloud account.
+    Link {
+        /// The access.
+        link: Box<Link>,
+        /// The resource that names the account, if it has one of its own.
+        account: Option<ResourceId>,
+    },
+    /// A cloud account that a link may refer to.
+    Account,
 }
 
 /// What a create or an update waits for before it counts as done.
@@ -71,7 +80,8 @@ impl Lowered {
     /// The resource that this one cannot do without, and the path of the property that names it.
     pub fn target(&self) -> Option<(&ResourceId, &'static str)> {
         match self {
-            Self::Fleet { .. } => None,
+            Self::Fleet { .. } | Self::Account => None,
+            Self::Link { account, .. } => Some((account.as_ref()?, "accountId")),
             Self::HealthCheck { fleet, .. } => Some((fleet, "resourceId")),
             Self::Suspension { fleet, .. } => Some((fleet, "groupId")),
             Self::Rule { rule, .. } => Some((&rule.fleet, "scaleGroup.id")),
@@ -130,6 +140,7 @@ impl Assembly {
                 }
             }
             (Lowered::HealthCheck { .. } | Lowered::Suspension { .. }, None) => {}
+            (Lowered::Link { .. } | Lowered::Account, _) => {}
         }
     }
 }

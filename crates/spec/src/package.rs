@@ -11,18 +11,15 @@ use crate::schema::declare::properties;
 use crate::schema::{Inputs, Object, Typed, Verdict};
 use crate::token;
 
-const ONE_TENANT: &str = "a lowtide server has no accounts";
+const ONE_TENANT: &str = "`cloudConnectorId` names the cloud";
 const VENDORS_SERVICE: &str = "it concerns the vendor's own service";
 
 static PACKAGES: [Package; 3] = [
-    Package::new::<ServerSettings>(
+    Package::new::<SpotSettings>(
         "pulumi:providers:spotinst",
         "3.138.3",
         "Spot fleets, run by a lowtide server.",
-        &[
-            (Noted(ONE_TENANT), &["account"]),
-            (Noted(VENDORS_SERVICE), &["enabled", "featureFlags"]),
-        ],
+        &[(Noted(VENDORS_SERVICE), &["enabled", "featureFlags"])],
     ),
     Package::new::<HarnessSettings>(
         "pulumi:providers:harness",
@@ -45,6 +42,16 @@ properties! {
         endpoint: String,
         /// A token of the server, as an alternative to `LOWTIDE_TOKEN`.
         token: String,
+    }
+
+    /// Names a lowtide server.
+    pub struct SpotSettings {
+        /// The server's URL, as an alternative to `LOWTIDE_URL`.
+        endpoint: String,
+        /// A token of the server, as an alternative to `LOWTIDE_TOKEN`.
+        token: String,
+        /// The linked cloud that new fleets go to, as an alternative to `SPOTINST_ACCOUNT`. A fleet stays where it was created.
+        account: String,
     }
 
     /// Names a lowtide server.

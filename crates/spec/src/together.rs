@@ -104,6 +104,8 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
             settings.time_zone.iter().map(|_| applies_to("timeZone", "a fleet")).collect()
         }
         (Lowered::Options(_), _) => vec![is_not(path, "a fleet or a rule")],
+        (Lowered::Link { .. }, Lowered::Account) => Vec::new(),
+        (Lowered::Link { .. }, _) => vec![is_not(path, "an account")],
         (_, Lowered::Fleet { .. }) => Vec::new(),
         _ => vec![is_not(path, "a fleet")],
     }

@@ -1,5 +1,6 @@
 //! `cargo xtask rig`: the built binary against real third-party programs.
 
+pub mod aws;
 pub mod pulumi;
 mod report;
 
@@ -19,7 +20,10 @@ struct Rig {
     run: fn(&Path, &mut Report) -> Result<()>,
 }
 
-const RIGS: &[Rig] = &[Rig { name: "pulumi", install: pulumi::install, run: pulumi::run }];
+const RIGS: &[Rig] = &[
+    Rig { name: "aws", install: aws::install, run: aws::run },
+    Rig { name: "pulumi", install: pulumi::install, run: pulumi::run },
+];
 
 #[derive(clap::Args)]
 pub struct Args {

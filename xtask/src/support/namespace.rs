@@ -29,8 +29,9 @@ pub fn enter(prepare: impl FnOnce() -> Result<()>) -> Result<()> {
         command
     };
     unshare().arg("true").read().context("this needs Linux namespaces, `unshare` and `ip`")?;
+    // Building may put a new file in this program's place.
+    let xtask = env::current_exe()?;
     prepare()?;
-    let again =
-        unshare().arg(env::current_exe()?).args(env::args_os().skip(1)).env(INSIDE, "1").status();
+    let again = unshare().arg(xtask).args(env::args_os().skip(1)).env(INSIDE, "1").status();
     process::exit(again?.code().unwrap_or(1))
 }

@@ -23,6 +23,10 @@ pub fn target(relative: &str) -> Result<PathBuf> {
 
 /// Runs `cargo build` with these arguments.
 pub fn build(arguments: &[&str]) -> Result<()> {
+    cargo().current_dir(path("")).args(["build", "--quiet"]).args(arguments).shown()
+}
+
+pub fn cargo() -> Command {
     let cargo = env::var_os("CARGO").unwrap_or("cargo".into());
     let mut command = Command::new(cargo);
     // `cargo run` describes xtask in these, and build scripts that watch them would run again.
@@ -33,7 +37,7 @@ pub fn build(arguments: &[&str]) -> Result<()> {
     {
         command.env_remove(name);
     }
-    command.current_dir(path("")).args(["build", "--quiet"]).args(arguments).shown()
+    command
 }
 
 /// An empty folder, which stays after the run so that its logs can be read.

@@ -1,7 +1,7 @@
 //! Getting into an account.
 
 use lowtide_cloud::Machines;
-use lowtide_drivers::aws::client::{Access, Role};
+use lowtide_model::{AwsAccess, AwsRole};
 use serde_json::{Value, json};
 
 use crate::rig::Account;
@@ -20,7 +20,7 @@ async fn callers(account: &Account) -> Vec<String> {
 async fn a_profile_wins_over_the_environment_and_a_missing_one_is_named() {
     let account = Account::open().await;
     let list = async |profile: Option<&str>| {
-        let access = Access { profile: profile.map(Into::into), ..account.access() };
+        let access = AwsAccess { profile: profile.map(Into::into), ..account.access() };
         Account::driver_with(&access).ec2.list(&"us".into()).await
     };
     list(None).await.unwrap();
@@ -37,8 +37,8 @@ async fn a_role_is_assumed_with_its_external_id_and_again_when_it_expires() {
     account.configure(json!({"external_id": "hunter2"})).await;
     let driver = |external_id: &str| {
         let arn = format!("arn:aws:iam::{}:role/lowtide", account.id);
-        let role = Some(Role { arn, external_id: Some(external_id.into()) });
-        Account::driver_with(&Access { role, ..account.access() }).ec2
+        let role = Some(AwsRole { arn, external_id: Some(external_id.into()) });
+        Account::driver_with(&AwsAccess { role, ..account.access() }).ec2
     };
     let ec2 = driver("hunter2");
     ec2.list(&"us".into()).await.unwrap();

@@ -1,5 +1,11 @@
 //! lowtide against moto. `cargo xtask rig-aws [FILTER]` runs these; `xtask/rigs/aws/README.md` explains the rig.
 
+mod commitments;
 mod credentials;
+mod faults;
+mod launch_settings;
+mod linking;
 mod machines;
+mod money;
+mod notices;
 mod rig;

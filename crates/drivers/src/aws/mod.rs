@@ -1,14 +1,43 @@
 //! Amazon Web Services.
 
+mod check;
 pub mod client;
 pub mod ec2;
 pub mod market;
+mod policy;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use lowtide_cloud::Cloud;
+use async_trait::async_trait;
+use lowtide_cloud::{Account, Cloud, Outcome, Trial};
+use lowtide_model::{
+    AwsAccess, Blueprint, Commitment, Discounts, Fleet, InstallationId, Market, ResourceId, Tags,
+};
 
+pub use policy::policy;
+
+use crate::call::Caller;
 use client::Client;
+
+/// How closely AWS is followed.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub list_interval: Duration,
+    /// How long a new instance may be missing from listings. One that turns up later still is terminated.
+    pub visibility_lag: Duration,
+    /// How long status checks are kept. Spot prices and commitments are kept five times as long.
+    pub refresh: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            list_interval: Duration::from_secs(15),
+            visibility_lag: Duration::from_secs(60),
+            refresh: Duration::from_secs(60),
+        }
+    }
+}
 
 /// One account in one region.
 #[derive(Clone)]
@@ -16,16 +45,66 @@ pub struct Aws {
     pub client: Client,
     pub ec2: Arc<ec2::Ec2>,
     pub market: Arc<market::LiveMarket>,
+    commitments: Arc<market::Commitments>,
+    access: AwsAccess,
 }
 
 impl Aws {
     /// Calls nothing yet.
-    pub fn new(client: Client) -> Self {
-        let market = Arc::new(market::LiveMarket::new(client.clone()));
-        Self { ec2: Arc::new(ec2::Ec2::new(client.clone(), market.clone())), market, client }
+    pub fn new(
+        caller: Caller,
+        access: &AwsAccess,
+        region: &str,
+        discounts: Discounts,
+        settings: Settings,
+    ) -> Self {
+        let client = Client::new(caller, access, region);
+        let market = Arc::new(market::LiveMarket::new(client.clone(), discounts, settings));
+        let ec2 =
+            Arc::new(ec2::Ec2::new(client.clone(), market.clone(), access.notice_queue, settings));
+        let commitments = Arc::new(market::Commitments::new(settings));
+        Self { client, ec2, market, commitments, access: access.clone() }
     }
 
     pub fn cloud(&self) -> Cloud {
-        Cloud::new(self.ec2.clone(), self.market.clone())
+        Cloud::new(self.ec2.clone(), self.market.clone()).with_account(Arc::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl Account for Aws {
+    async fn market_for(&self, blueprint: &Blueprint) -> Outcome<Arc<Market>> {
+        let site = self.ec2.sites.of(blueprint).await?;
+        let stall = market::Stall {
+            terms: (blueprint.os, blueprint.tenancy),
+            zones: site.subnets.into_keys().collect(),
+            architectures: site.images.into_keys().collect(),
+        };
+        Ok(self.market.of(stall).await?)
+    }
+
+    async fn commitments(
+        &self,
+        installation: &InstallationId,
+        spend: bool,
+    ) -> Outcome<Vec<Commitment>> {
+        Ok(self.commitments.unused(self, installation, spend).await?)
+    }
+
+    async fn retag(
+        &self,
+        installation: &InstallationId,
+        fleet: &ResourceId,
+        tags: &Tags,
+    ) -> Outcome<()> {
+        Ok(self.ec2.retag(installation, fleet, tags).await?)
+    }
+
+    async fn check(&self, installation: &InstallationId, fleets: &[Fleet]) -> Vec<Trial> {
+        self.try_out(installation, fleets).await
+    }
+
+    async fn release(&self, installation: &InstallationId) -> Outcome<()> {
+        Ok(self.ec2.notices.take_down(installation).await?)
     }
 }

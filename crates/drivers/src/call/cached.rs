@@ -10,7 +10,7 @@ use super::Failure;
 /// How soon to ask again after a failure.
 const RETRY: Duration = Duration::from_secs(10);
 
-/// Only the first caller waits. Later ones get the last good value, while a newer one is fetched behind them.
+/// Only the first caller waits. Later ones get the last good value, or else the last failure, while a newer one is fetched behind them.
 #[derive(Debug)]
 pub struct Cached<T> {
     lifetime: Duration,
@@ -47,8 +47,8 @@ impl<T: Send + Sync + 'static> Cached<T> {
                 drop(fetching);
             });
         }
-        if let Some(Ok(value)) = self.answer() {
-            return Ok(value);
+        if let Some(answer) = self.answer() {
+            return answer;
         }
         drop(self.fetching.lock().await);
         self.answer().unwrap_or_else(|| Err(Failure::unknown("the cloud has not answered yet")))

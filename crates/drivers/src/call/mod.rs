@@ -57,7 +57,9 @@ pub struct Patience {
     pub attempts: u32,
     /// The longest pause before the second attempt. It doubles from there.
     pub first_pause: Duration,
-    /// A call that would have to wait longer than this, for its turn or by `Retry-After`, ends instead.
+    /// How long a call may wait for its turn.
+    pub longest_queue: Duration,
+    /// A call that `Retry-After` would hold up for longer than this ends instead.
     pub longest_pause: Duration,
     /// For one attempt, to the end of the reply.
     pub timeout: Duration,
@@ -68,6 +70,7 @@ impl Default for Patience {
         Self {
             attempts: 4,
             first_pause: Duration::from_millis(250),
+            longest_queue: Duration::from_secs(90),
             longest_pause: Duration::from_secs(10),
             timeout: Duration::from_secs(30),
         }
@@ -129,7 +132,7 @@ impl Caller {
         exchange: &E,
         limiter: &Limiter,
     ) -> Result<E::Answer, Failure> {
-        limiter.admit(self.patience.longest_pause).await?;
+        limiter.admit(self.patience.longest_queue).await?;
         let reply = self.transport.send(exchange.request().await?, self.patience.timeout).await?;
         exchange.read(&reply).map_err(|failure| {
             if failure.cause == Cause::Refused(RefusalKind::Throttled) {

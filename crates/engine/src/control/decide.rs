@@ -11,6 +11,7 @@ use lowtide_store::Batch;
 use super::{
     Job, Urgency,
     draft::{Circumstances, Draft},
+    purse::Purse,
 };
 use crate::{Engine, state::State};
 
@@ -27,15 +28,24 @@ impl Engine {
     pub async fn decide(&self) -> Result<Vec<Job>, lowtide_store::Error> {
         let pen = self.0.pen.lock().await;
         let began = Instant::now();
-        let (drafts, reports) = {
+        let (drafts, reports, unlinked) = {
             let mut state = self.state();
-            (self.draft_what_is_due(&mut state), state.unrecorded.clone())
+            (self.draft_what_is_due(&mut state), state.unrecorded.clone(), state.spent_links())
         };
-        if drafts.is_empty() && reports.is_empty() {
+        if drafts.is_empty() && reports.is_empty() && unlinked.is_empty() {
+            // A fleet may have been put off until it knows its market.
+            if !self.state().unfitted.is_empty() {
+                self.0.observer.notify_one();
+            }
             return Ok(Vec::new());
         }
         let batch = self.state().batch(&drafts, &reports, self.now());
-        let recorded = async { self.record(&pen, batch?).await }.await;
+        let recorded = async {
+            let mut batch = batch?;
+            unlinked.iter().for_each(|link| batch.retire(link));
+            self.record(&pen, batch).await
+        };
+        let recorded = recorded.await;
 
         let (mut state, now) = (self.state(), self.now());
         if let Err(error) = recorded {
@@ -48,6 +58,10 @@ impl Engine {
             return Err(error);
         }
         state.unrecorded.drain(..reports.len());
+        if !unlinked.is_empty() {
+            unlinked.iter().for_each(|link| state.retire(link));
+            state.follow_links(self.0.setup.connector.as_deref());
+        }
         let jobs = drafts.into_iter().flat_map(|draft| self.put_in_effect(&mut state, draft, now));
         let jobs = jobs.collect();
         self.0.metrics.turn_took(began.elapsed());
@@ -62,19 +76,25 @@ impl Engine {
                 state.agenda.add(fleet, Urgency::Wake, now);
             }
         }
-        let (mut drafts, mut size) = (Vec::new(), 0);
+        let (mut drafts, mut size, mut purse) = (Vec::new(), 0, Purse::default());
         while size < TURN_SIZE
             && let Some(fleet) = state.agenda.pop_due(now)
         {
             size += 1 + state.fleets.get(&fleet).map_or(0, |it| it.memory.fleet.members.len());
-            drafts.extend(self.draft(state, &fleet, now));
+            drafts.extend(self.draft(state, &mut purse, &fleet, now));
         }
         drafts
     }
 
     /// A fleet that cannot be planned yet is put on the agenda again by the prices or the listing that it lacks.
-    fn draft(&self, state: &mut State, fleet: &ResourceId, now: Time) -> Option<Draft> {
-        let tended = state.fleets.get_mut(fleet)?;
+    fn draft(
+        &self,
+        state: &mut State,
+        purse: &mut Purse,
+        fleet: &ResourceId,
+        now: Time,
+    ) -> Option<Draft> {
+        let tended = state.fleets.get(fleet)?;
         let sight = state.clouds.get(&tended.assignment.fleet.cloud)?;
         let rule = tended.assignment.rule.as_ref();
         let activity = rule.and_then(|rule| self.0.setup.traffic.activity(&rule.id));
@@ -84,13 +104,35 @@ impl Engine {
         if is_blind && !held && tended.standing.is_none() {
             return None;
         }
+        let Some(market) = tended.market(sight) else {
+            state.unfitted.extend(
+                sight
+                    .cloud
+                    .account
+                    .is_some()
+                    .then(|| fleet.clone())
+                    .filter(|_| !tended.is_fitted()),
+            );
+            return None;
+        };
+        // Spot that is bought before the commitments are known would only be exchanged again.
+        let counted = sight.commitments.as_ref().map(|(kind, _)| *kind);
+        if sight.link.is_some() && counted < tended.assignment.fleet.strategy.commitments {
+            return None;
+        }
+        let allowance = purse.allowance(state, tended);
         let circumstances = Circumstances {
-            market: sight.market.as_deref()?,
+            market,
+            allowance: &allowance,
             activity: activity.as_ref(),
             now,
             seed: self.0.seed,
         };
         let draft = catch_unwind(AssertUnwindSafe(|| tended.draft(&circumstances))).ok();
+        if let Some(memory) = draft.as_ref().and_then(|draft| draft.memory.as_ref()) {
+            purse.charge(tended, &memory.fleet);
+        }
+        let tended = state.fleets.get_mut(fleet)?;
         tended.planner_failed = draft.is_none();
         if tended.planner_failed {
             tracing::error!(%fleet, "the planner failed; the fleet is left as it is");

@@ -26,6 +26,7 @@ pub struct Draft {
 
 pub struct Circumstances<'a> {
     pub market: &'a Market,
+    pub allowance: &'a fleet::Allowance,
     pub activity: Option<&'a Activity>,
     pub now: Time,
     pub seed: u64,
@@ -33,7 +34,7 @@ pub struct Circumstances<'a> {
 
 impl Tended {
     pub fn draft(&self, circumstances: &Circumstances) -> Draft {
-        let Circumstances { market, activity, now, seed } = *circumstances;
+        let Circumstances { market, allowance, activity, now, seed } = *circumstances;
         // After the clock is set back, an old listing would seem to cover launches that came later.
         let complete_as_of = self.complete_as_of.filter(|time| *time <= now);
         let assignment = &self.assignment;
@@ -72,6 +73,7 @@ impl Tended {
                 None => Demand::Declared,
             },
             market,
+            allowance,
             inventory: fleet::Inventory { machines: &self.machines, complete_as_of },
             health: self.checkups.verdicts(),
             outcomes: &self.outcomes,

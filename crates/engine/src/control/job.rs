@@ -8,7 +8,7 @@ use lowtide_model::{CloudName, Machine, MachineId, Market, Owner, ResourceId, Sp
 use lowtide_plan::fleet::{self, Action, Reply};
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::Sight;
+use super::{Sight, accounts::Answer};
 use crate::{Engine, probe::Checkup};
 
 /// Drivers have shorter limits of their own. This one keeps a driver that hangs from holding its lane for ever.
@@ -28,6 +28,8 @@ pub enum Purpose {
     List,
     Price,
     Probe,
+    Tag,
+    Release,
 }
 
 /// How a job ended.
@@ -39,6 +41,7 @@ pub(super) enum Finding {
     Listed(CloudName, Outcome<Census>),
     Priced(CloudName, Outcome<Arc<Market>>),
     Probed(ResourceId, Checkup, Result<(), String>),
+    Account(Answer),
 }
 
 /// A listing by fleet, each fleet's machines in order of id.
@@ -85,7 +88,7 @@ pub async fn guarded<T>(call: impl Future<Output = Outcome<T>>) -> Outcome<T> {
 }
 
 impl Engine {
-    fn call<T: 'static, F: Future<Output = Outcome<T>> + Send + 'static>(
+    pub(super) fn call<T: 'static, F: Future<Output = Outcome<T>> + Send + 'static>(
         &self,
         sight: &Sight,
         purpose: Purpose,
@@ -125,7 +128,9 @@ impl Engine {
         let job = match action {
             Action::Launch { pool, lifecycle, launch, .. } => {
                 let request = LaunchRequest { owner, pool, lifecycle, launch };
-                let call = async move { machines.launch(&request).await.map(Reply::Launched) };
+                let call = async move {
+                    machines.launch(&request).await.map(Box::new).map(Reply::Launched)
+                };
                 self.call(sight, Purpose::Launch, call, finding)
             }
             Action::Terminate { machine, .. } => {

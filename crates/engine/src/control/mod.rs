@@ -2,11 +2,13 @@
 //!
 //! `observe` and `decide` hand out jobs, a job's call ends in a report, and `absorb` takes the report in.
 
+mod accounts;
 mod agenda;
 mod decide;
 mod draft;
 mod job;
 mod observe;
+mod purse;
 mod run;
 mod sight;
 mod tended;

@@ -1,6 +1,10 @@
 //! Looks at the clouds and the machines, and takes in what was found.
 
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
 
 use lowtide_cloud::Outcome;
 use lowtide_model::{CloudName, Event, EventKind, Machine, MachineState, Market, ResourceId, Time};
@@ -19,14 +23,18 @@ impl Engine {
             state.start_over(now);
         }
         let mut jobs = Vec::new();
-        for sight in state.clouds.values_mut() {
+        let (mut priced, mut listed) = (BTreeSet::new(), BTreeSet::new());
+        for sight in state.clouds.values_mut().filter(|sight| !sight.releasing) {
             if sight.pricing.begin_if_due(now) {
                 jobs.push(self.fetch_prices(sight));
+                priced.insert(sight.name.clone());
             }
             if sight.listing.begin_if_due(now) {
                 jobs.push(self.list_machines(sight));
+                listed.insert(sight.name.clone());
             }
         }
+        jobs.extend(self.tend_accounts(state, &priced, &listed));
         for (cloud, machine) in state.leftovers.drain(..) {
             let sight = state.clouds.get(&cloud);
             jobs.extend(sight.map(|sight| self.sweep(sight, machine, state.sweep_lane.clone())));
@@ -74,6 +82,7 @@ impl Engine {
                 state.take_prices(&cloud, market, now);
                 true
             }
+            Finding::Account(answer) => self.take_answer(&mut state, answer, now),
             Finding::Probed(fleet, checkup, result) => {
                 let Some(tended) = state.fleets.get_mut(&fleet) else { return };
                 let changed = tended.checkups.take_result(&checkup, result, now);
@@ -102,15 +111,25 @@ impl Engine {
     /// When [`Self::observe`] next has a job to hand out.
     pub fn next_observation(&self) -> Option<Time> {
         let (state, now) = (self.state(), self.now());
-        let polls = state.clouds.values().flat_map(|sight| [&sight.listing, &sight.pricing]);
-        let sweeps = (!state.leftovers.is_empty()).then_some(now);
+        let polls = state
+            .clouds
+            .values()
+            .filter(|it| !it.releasing)
+            .flat_map(|sight| [&sight.listing, &sight.pricing]);
+        let sweeps =
+            (!state.leftovers.is_empty() || !state.unfitted.is_empty() || state.links_changed)
+                .then_some(now);
         polls.filter_map(|poll| poll.next(now)).chain(state.probing.next()).chain(sweeps).min()
     }
 
     /// When [`Self::decide`] next has something to do, unless the doorbell rings.
     pub fn next_decision(&self) -> Option<Time> {
         let state = self.state();
-        if state.unrecorded.is_empty() { state.agenda.next() } else { Some(self.now()) }
+        if state.unrecorded.is_empty() && state.spent_links().is_empty() {
+            state.agenda.next()
+        } else {
+            Some(self.now())
+        }
     }
 }
 

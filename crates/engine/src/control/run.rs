@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use lowtide_model::Time;
 use lowtide_store::Error;
 use tokio::{select, task::yield_now, time};
@@ -22,17 +21,7 @@ impl Engine {
     pub async fn run(self) -> Result<(), Error> {
         let calls = TaskTracker::new();
         let _stop_if_dropped = self.0.stopped.clone().drop_guard();
-        let listening = join_all(self.0.setup.clouds.iter().map(|(name, cloud)| {
-            let (mut changes, engine) = (cloud.machines.changes(), &self);
-            async move {
-                loop {
-                    changes.changed().await;
-                    engine.note_change(name);
-                }
-            }
-        }));
-        let watching = async { tokio::join!(listening, self.keep_observing(&calls)) };
-        let watching = self.0.stopped.run_until_cancelled(watching);
+        let watching = self.0.stopped.run_until_cancelled(self.keep_observing(&calls));
         tokio::join!(watching, self.keep_deciding(&calls));
 
         calls.close();
@@ -50,11 +39,26 @@ impl Engine {
 
     async fn keep_observing(&self, calls: &TaskTracker) {
         loop {
+            self.listen_to_new_clouds();
             self.start(self.observe(), calls);
             select! {
                 () = self.nap_until(self.next_observation()) => {}
                 () = self.0.observer.notified() => {}
             }
+        }
+    }
+
+    fn listen_to_new_clouds(&self) {
+        for (name, sight) in &mut self.state().clouds {
+            let Some((mut changes, ended)) = sight.unheard() else { continue };
+            let (engine, name) = (self.clone(), name.clone());
+            let listening = ended.run_until_cancelled_owned(async move {
+                loop {
+                    changes.changed().await;
+                    engine.note_change(&name);
+                }
+            });
+            tokio::spawn(self.0.stopped.clone().run_until_cancelled_owned(listening));
         }
     }
 

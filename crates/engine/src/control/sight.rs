@@ -6,8 +6,11 @@ use std::{
     time::Duration,
 };
 
-use lowtide_cloud::Cloud;
-use lowtide_model::{CloudName, MachineId, Market, ResourceId, Time};
+use lowtide_cloud::{Changes, Cloud};
+use lowtide_model::{
+    CloudName, Commitment, CommitmentKind, Link, MachineId, Market, ResourceId, Time,
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Lanes;
 
@@ -20,6 +23,14 @@ const HASTE: u32 = 10;
 pub struct Sight {
     pub name: CloudName,
     pub cloud: Cloud,
+    /// What the driver was made from, if it is that of a linked account.
+    pub link: Option<Link>,
+    /// Its last fleet is gone, and the driver is clearing up.
+    pub releasing: bool,
+    /// The broadest kind that has been asked for, with what is left of them or why that is unknown.
+    pub commitments: Option<(CommitmentKind, Result<Vec<Commitment>, String>)>,
+    /// Ends the task that listens for the driver's changes.
+    pub listener: Option<DropGuard>,
     pub lanes: Lanes,
     pub market: Option<Arc<Market>>,
     /// When the latest complete listing began.
@@ -38,6 +49,10 @@ impl Sight {
         Self {
             name,
             cloud,
+            link: None,
+            releasing: false,
+            commitments: None,
+            listener: None,
             lanes: Lanes::new(CALLS_PER_CLOUD),
             market: None,
             complete_as_of: None,
@@ -46,6 +61,23 @@ impl Sight {
             strangers: BTreeMap::new(),
             sweeping: BTreeSet::new(),
         }
+    }
+
+    /// Calls that are under way end on the old driver.
+    pub fn reconnect(&mut self, link: Link, cloud: Cloud) {
+        (self.link, self.cloud, self.listener) = (Some(link), cloud, None);
+        for poll in [&mut self.listing, &mut self.pricing] {
+            (poll.signalled, poll.failures) = (true, 0);
+        }
+    }
+
+    /// The driver's changes if nobody listens for them yet, with what tells the listener to end.
+    pub fn unheard(&mut self) -> Option<(Changes, CancellationToken)> {
+        self.listener.is_none().then(|| {
+            let ended = CancellationToken::new();
+            self.listener = Some(ended.clone().drop_guard());
+            (self.cloud.machines.changes(), ended)
+        })
     }
 
     pub fn want_listing_after(&mut self, time: Time) {

@@ -7,6 +7,7 @@ use lowtide_plan::{fleet, sleep};
 use serde::{Deserialize, Serialize};
 
 use super::Lanes;
+use super::accounts::Footing;
 use crate::{Traffic, probe::Checkups};
 
 /// The calls, and the probes, that one fleet may have under way. It is well below what all may have together.
@@ -55,6 +56,7 @@ pub struct Tended {
     /// Kept until a step that took them in has been recorded.
     pub outcomes: Vec<fleet::Outcome>,
     pub checkups: Checkups,
+    pub footing: Footing,
     pub standing: Option<Standing>,
     /// `standing` takes the latest assignment and commands into account.
     pub up_to_date: bool,
@@ -73,6 +75,7 @@ impl Tended {
             complete_as_of: None,
             outcomes: Vec::new(),
             checkups: Checkups::default(),
+            footing: Footing::default(),
             standing: None,
             up_to_date: false,
             planner_failed: false,

@@ -63,8 +63,8 @@ impl Edit {
         let mut puts: Vec<_> = deltas.iter().filter_map(Delta::written).cloned().collect();
         let mut retirements = Vec::new();
         for entry in deltas.iter().filter_map(Delta::removed) {
-            // Only a fleet leaves anything to clean up.
-            if entry.is_fleet() {
+            // A fleet leaves machines to clean up, which takes its link.
+            if entry.is_fleet() || entry.link().is_some() {
                 puts.push(entry.marked_deleted(now));
             } else {
                 retirements.push(entry.id().clone());
@@ -129,6 +129,7 @@ impl Engine {
         edit.puts.iter().for_each(|entry| state.catalog.put(entry.clone()));
         edit.retirements.iter().for_each(|id| state.retire(id));
         state.assign(assignments, &*self.0.setup.traffic, self.now());
+        state.follow_links(self.0.setup.connector.as_deref());
         self.announce_change();
         Ok(())
     }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use lowtide_model::{ResourceId, Time};
+use lowtide_model::{CloudName, Fleet, Link, ResourceId, Time};
 use lowtide_spec::{Diagnostic, Kind, Lowered, MASK, path, schema::is_secret_name};
 use lowtide_store::StoredResource;
 use serde_json::{Value, json};
 
 // The keys of a stored document.
 const PROPERTIES: &str = "properties";
+const ACCOUNT: &str = "account";
 const IDEMPOTENCY_KEY: &str = "idempotencyKey";
 
 #[derive(Clone)]
@@ -74,6 +75,13 @@ impl Entry {
         Ok(Arc::new(Self { lowered: Ok(lower(&stored)?), stored }))
     }
 
+    /// The same fleet, in the linked account of this name.
+    pub fn bound_to(&self, account: &str) -> Arc<Self> {
+        let mut stored = self.stored.clone();
+        stored.document[ACCOUNT] = account.into();
+        Arc::new(Self::load(stored))
+    }
+
     pub fn marked_deleted(&self, now: Time) -> Arc<Self> {
         let stored = StoredResource { deleted: true, updated_at: now, ..self.stored.clone() };
         Arc::new(Self { stored, lowered: self.lowered.clone() })
@@ -105,6 +113,14 @@ impl Entry {
         lowtide_api::label(self.stored.stack.as_deref(), &self.stored.name)
     }
 
+    pub fn fleet(&self) -> Option<&Fleet> {
+        if let Ok(Lowered::Fleet { fleet, .. }) = &self.lowered { Some(fleet) } else { None }
+    }
+
+    pub fn link(&self) -> Option<&Link> {
+        if let Ok(Lowered::Link { link, .. }) = &self.lowered { Some(link) } else { None }
+    }
+
     pub fn is_fleet(&self) -> bool {
         matches!(self.lowered, Ok(Lowered::Fleet { .. }))
     }
@@ -117,7 +133,13 @@ impl Entry {
 
 fn lower(stored: &StoredResource) -> Result<Lowered, Vec<Diagnostic>> {
     let kind = Kind::find(&stored.kind).map_err(|fault| vec![fault])?;
-    kind.lower(stored.id.as_str(), &stored.document[PROPERTIES])
+    let mut lowered = kind.lower(stored.id.as_str(), &stored.document[PROPERTIES])?;
+    if let (Lowered::Fleet { fleet, .. }, Some(account)) =
+        (&mut lowered, stored.document[ACCOUNT].as_str())
+    {
+        fleet.cloud = CloudName::linked(account, fleet.cloud.region());
+    }
+    Ok(lowered)
 }
 
 /// Puts the stored secrets back wherever their mask was sent, so that what was read can be written again.

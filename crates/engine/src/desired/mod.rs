@@ -3,6 +3,7 @@
 mod catalog;
 mod edit;
 mod entry;
+mod links;
 mod preview;
 mod resource;
 mod review;

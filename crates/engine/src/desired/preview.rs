@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use lowtide_api::{Action, Change, Cost, PropertyChange};
-use lowtide_model::{CloudName, Market, ResourceId};
+use lowtide_model::{CloudName, Launch, Market, ResourceId};
 use lowtide_plan::cost;
 use tokio::time::timeout;
 
@@ -29,6 +29,10 @@ impl Engine {
             }
             markets.extend(market.map(|market| (name.clone(), market)));
         }
+        let state = self.state();
+        let linked = state.clouds.values().filter(|sight| sight.link.is_some());
+        markets
+            .extend(linked.filter_map(|sight| Some((sight.name.clone(), sight.market.clone()?))));
         markets
     }
 
@@ -95,6 +99,13 @@ fn effect(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<Str
     match after.map(|after| &after.fleet).filter(|after| after.id == before.id) {
         None => Some("its machines are terminated".into()),
         Some(after) if after.launch == before.launch => None,
+        Some(after)
+            if after.roll.retag
+                && Launch { tags: before.launch.tags.clone(), ..after.launch.clone() }
+                    == before.launch =>
+        {
+            Some("running machines get the new tags".into())
+        }
         Some(after) if after.roll.on_change => {
             Some(format!("its machines are replaced, {}% at a time", after.roll.batch_percent))
         }

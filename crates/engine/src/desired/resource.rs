@@ -14,6 +14,7 @@ use super::{
     Catalog, Entry, digest,
     edit::{Delta, Edit},
     entry::Identity,
+    links,
     preview::estimate,
 };
 use crate::{
@@ -27,6 +28,7 @@ struct Wish<'a> {
     before: Option<&'a Arc<Entry>>,
     name: Option<&'a str>,
     idempotency_key: Option<&'a str>,
+    account: Option<&'a str>,
     properties: Value,
 }
 
@@ -47,7 +49,8 @@ impl Engine {
                 "that id belongs to another type of resource",
             ));
         }
-        let wish = Wish { kind, before, name: None, idempotency_key: None, properties };
+        let account = check.account.as_deref();
+        let wish = Wish { kind, before, name: None, idempotency_key: None, account, properties };
         let (delta, diagnostics) = self.consider(&catalog, wish);
         let markets = self.markets().await;
         let cost = delta.and_then(|delta| {
@@ -62,7 +65,7 @@ impl Engine {
 
     pub async fn create(&self, new: NewResource) -> Result<Resource> {
         let kind = find_kind(&new.kind)?;
-        let NewResource { name, properties, idempotency_key: key, .. } = new;
+        let NewResource { name, properties, idempotency_key: key, account, .. } = new;
         if key.as_ref().is_some_and(|key| key.len() > limits::IDEMPOTENCY_KEY_BYTES) {
             let message =
                 format!("an idempotency key has {} bytes at most", limits::IDEMPOTENCY_KEY_BYTES);
@@ -88,7 +91,14 @@ impl Engine {
                     let properties = properties.into();
                     engine.grant(
                         catalog,
-                        Wish { kind, before: None, name, idempotency_key, properties },
+                        Wish {
+                            kind,
+                            before: None,
+                            name,
+                            idempotency_key,
+                            account: account.as_deref(),
+                            properties,
+                        },
                     )
                 }
             }
@@ -125,8 +135,14 @@ impl Engine {
             }
             let (kind, properties) =
                 (find_kind(&before.stored.kind)?, replacement.properties.into());
-            let wish =
-                Wish { kind, before: Some(before), name: None, idempotency_key: None, properties };
+            let wish = Wish {
+                kind,
+                before: Some(before),
+                name: None,
+                idempotency_key: None,
+                account: None,
+                properties,
+            };
             let delta = engine.grant(catalog, wish)?;
             let fixed = delta.differences().into_iter().filter(|change| change.replaces);
             let faults = fixed.map(|change| {
@@ -185,7 +201,7 @@ impl Engine {
 
     /// Gives no delta if there is an error.
     fn consider(&self, catalog: &Catalog, wish: Wish) -> (Option<Delta>, Vec<Diagnostic>) {
-        let Wish { kind, before, name, idempotency_key, properties } = wish;
+        let Wish { kind, before, name, idempotency_key, account, properties } = wish;
         let checked = kind.check(&properties);
         if !checked.is_valid() {
             return (None, checked.diagnostics);
@@ -207,7 +223,9 @@ impl Engine {
             }
         };
         let after = after.map_err(|faults| diagnostics.extend(faults)).ok();
-        let deltas = after.map(|after| Delta { before: before.cloned(), after: Some(after) });
+        let mut deltas = after.map(|after| Delta { before: before.cloned(), after: Some(after) });
+
+        diagnostics.extend(links::bind(catalog, deltas.as_mut_slice(), account));
         diagnostics.extend(self.review(catalog, deltas.as_slice()));
         (deltas.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)), diagnostics)
     }

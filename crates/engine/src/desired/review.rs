@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lowtide_model::CloudName;
 use lowtide_spec::{Diagnostic, Lowered, Member, check_together};
 
-use super::{Catalog, Entry, edit::Delta};
+use super::{Catalog, Entry, edit::Delta, links};
 use crate::Engine;
 
 impl Engine {
@@ -14,7 +14,7 @@ impl Engine {
             deltas.iter().flat_map(|it| &it.before).map(|it| it.id()).collect();
         let removed: BTreeMap<_, _> =
             deltas.iter().filter_map(Delta::removed).map(|it| (it.id(), it)).collect();
-        let mut found = Vec::new();
+        let mut found = links::review(catalog, deltas);
 
         // The id keeps a bystander's name apart from those in the file.
         let as_bystander = |entry: &Entry| format!("{} ({})", entry.label(), entry.id());
@@ -50,6 +50,7 @@ impl Engine {
 
         for entry in subjects() {
             if let Ok(Lowered::Fleet { fleet, .. }) = &entry.lowered
+                && fleet.vendor.is_none()
                 && !self.0.setup.clouds.contains_key(&fleet.cloud)
             {
                 let fault = Diagnostic::error("region", missing_cloud(&fleet.cloud));

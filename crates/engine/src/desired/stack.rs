@@ -16,6 +16,7 @@ use super::{
     Catalog, Entry, digest,
     edit::{Delta, Edit},
     entry::Identity,
+    links,
     preview::Markets,
 };
 use crate::{
@@ -137,6 +138,9 @@ impl Engine {
         let dropped = held.into_iter().filter(|(name, _)| !declared.contains(name));
         deltas.extend(dropped.map(|(_, it)| Delta { before: Some(it.clone()), after: None }));
 
+        // A link that cannot be read would make each of its fleets look wrong too.
+        let unbound = links::bind(catalog, &mut deltas, None);
+        diagnostics.extend(unbound.into_iter().filter(|_| unread.is_empty()));
         diagnostics.extend(self.review(catalog, &deltas));
         if diagnostics.iter().any(Diagnostic::is_error) {
             return Err(Error::invalid(diagnostics));

@@ -18,6 +18,9 @@ use crate::{
 impl Engine {
     pub(super) fn status(&self, state: &State, entry: &Entry) -> Status {
         let deleting = entry.stored.deleted;
+        if let Ok(Lowered::Link { .. } | Lowered::Account) = entry.lowered {
+            return Status { deleting, settled: !deleting, ..Status::default() };
+        }
         let tended = state.catalog.fleet_of(entry).and_then(|id| state.fleets.get(id));
         let (Ok(lowered), Some(tended)) = (&entry.lowered, tended) else {
             let adrift = || (!deleting).then(|| "the fleet that it is for cannot be run".into());
@@ -63,7 +66,7 @@ impl Engine {
 
 impl State {
     pub(super) fn cost(&self, tended: &Tended) -> Option<Cost> {
-        let market = self.clouds.get(&tended.assignment.fleet.cloud)?.market.as_ref()?;
+        let market = tended.market(self.clouds.get(&tended.assignment.fleet.cloud)?)?;
         Some(priced(tended.memory.fleet.ledger.rates(), market))
     }
 
@@ -74,7 +77,13 @@ impl State {
         let fault =
             "the planner fails on this fleet, which is a fault in lowtide; see the server's log";
         let planner = tended.planner_failed.then(|| fault.into());
-        self.store_failure.clone().or(planner).or_else(|| sight.trouble())
+        let counted = sight
+            .commitments
+            .as_ref()
+            .filter(|_| tended.assignment.fleet.strategy.commitments.is_some());
+        let lesser =
+            || tended.footing.retag_failure.clone().or_else(|| counted?.1.as_ref().err().cloned());
+        self.store_failure.clone().or(planner).or_else(|| sight.trouble()).or_else(lesser)
     }
 }
 

@@ -13,7 +13,13 @@ use crate::rig::{
 
 fn new(declared: Declaration) -> NewResource {
     let properties = declared.properties.as_object().unwrap().clone();
-    NewResource { kind: declared.token, name: None, properties, idempotency_key: None }
+    NewResource {
+        kind: declared.token,
+        name: None,
+        properties,
+        idempotency_key: None,
+        account: None,
+    }
 }
 
 #[tokio::test]
@@ -85,7 +91,8 @@ async fn a_check_gives_faults_and_cost_and_judges_nothing_unknown() {
     let rig = Rig::new(1).await;
     let check = async |declared| {
         let NewResource { kind, properties, .. } = new(declared);
-        let checked = rig.engine.check(Check { kind, id: None, properties }).await.unwrap();
+        let checked =
+            rig.engine.check(Check { kind, id: None, properties, account: None }).await.unwrap();
         let errors = checked.diagnostics.into_iter().filter(|it| it.is_error());
         (errors.map(|it| it.path).collect::<Vec<_>>(), checked.cost.map(|cost| cost.per_hour))
     };

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod apply;
+pub mod cloud;
 pub mod compat;
 pub mod completions;
 pub mod describe;

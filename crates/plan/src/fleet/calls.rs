@@ -55,6 +55,7 @@ impl Pass<'_> {
         (member.phase, member.call, member.known_since) = (Phase::Warming, Call::Done, self.now);
         self.memory.history.launched(&member.pool, member.lifecycle, self.now, pace);
         (self.memory.rejections, self.memory.last_launch) = (None, Some(self.now));
+        self.memory.over_quota = None;
         let news = format!("launched as {}: {}", machine.id, member.reason);
         self.report(index, EventKind::Launched, news);
         self.update_from(index, machine);
@@ -63,6 +64,14 @@ impl Pass<'_> {
     fn refuse_launch(&mut self, index: usize, refusal: &Refusal) {
         let pace = &self.input.market.pace;
         let member = &self.memory.members[index];
+        if refusal.kind == RefusalKind::Quota {
+            Backoff::record(
+                &mut self.memory.over_quota,
+                member.launched_at,
+                self.now,
+                refusal.to_string(),
+            );
+        }
         let is_news = match refusal.kind {
             RefusalKind::NoCapacity | RefusalKind::Quota => self.memory.history.refused(
                 &member.pool,

@@ -16,6 +16,7 @@ impl Pass<'_> {
         let enabled = fleet.healing.enabled && !fleet.suspended.contains(&Process::Healing);
         for index in 0..self.memory.members.len() {
             let member = &mut self.memory.members[index];
+            let enabled = enabled && (!fleet.healing.ignore_probes || member.impaired.is_some());
             if member.leaving == Some(Leaving::Unhealthy) && (member.is_serving() || !enabled) {
                 member.leaving = None;
             }
@@ -46,7 +47,8 @@ impl Pass<'_> {
         }
         let member = &self.memory.members[index];
         let seen_unready = if member.running {
-            matches!(self.input.health.get(&member.id), Some(Health::Failing(_)))
+            member.impaired.is_some()
+                || matches!(self.input.health.get(&member.id), Some(Health::Failing(_)))
         } else {
             // Running is the cloud's doing, so a short grace does not cut an ordinary boot off.
             let deadline = deadline.max(member.launched_at + self.input.market.pace.boot * 5);
@@ -63,7 +65,8 @@ impl Pass<'_> {
 
     pub(super) fn symptom(&self, index: usize) -> String {
         let member = &self.memory.members[index];
-        match self.input.health.get(&member.id) {
+        let impaired = member.impaired.clone().map(Health::Failing);
+        match impaired.as_ref().or(self.input.health.get(&member.id)) {
             _ if !member.running => "is not running yet".into(),
             Some(Health::Failing(cause)) => format!("fails its health check ({cause})"),
             _ => "has not passed its health check yet".into(),

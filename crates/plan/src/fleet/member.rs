@@ -21,6 +21,8 @@ pub struct Member {
     pub reclaim_at: Option<Time>,
     /// Since when it has failed its probes, having once passed them.
     pub failing_since: Option<Time>,
+    /// Why the cloud's own checks find it broken.
+    pub impaired: Option<String>,
     /// When its machine was first known to exist. Absence from a listing means something only well after that.
     pub(super) known_since: Time,
     pub(super) running: bool,
@@ -84,6 +86,7 @@ impl Member {
             address: None,
             reclaim_at: None,
             failing_since: None,
+            impaired: None,
             known_since: now,
             running: false,
             hinted: false,

@@ -23,10 +23,14 @@ pub struct Memory {
     pub(super) history: History,
     /// Launch calls that the cloud turned down for a cause other than capacity.
     pub(super) rejections: Option<Backoff>,
+    /// Launch calls that a quota turned down, with no launch since.
+    pub(super) over_quota: Option<Backoff>,
     /// Machines that stopped by themselves or never became healthy.
     pub(super) breakdowns: Option<Backoff>,
     /// The last time at which a launch may have taken effect.
     pub(super) last_launch: Option<Time>,
+    /// When spot capacity was last taken back, and how much has been in that wave.
+    pub(super) losses: Option<(Time, u32)>,
     issued: u64,
 }
 

@@ -3,6 +3,7 @@
 //! [`step`] is the only code in lowtide that decides to launch or terminate. Its caller stores the [`Memory`], then
 //! carries out the [`Action`]s, and brings each one's [`Outcome`] to a later step.
 
+mod allowance;
 mod calls;
 mod goal;
 mod healing;
@@ -23,6 +24,7 @@ use lowtide_model::{
     RuleCapacity, Time,
 };
 
+pub use allowance::{Allowance, Cap};
 pub use goal::Goal;
 pub use member::Member;
 pub use memory::Memory;
@@ -35,6 +37,7 @@ pub struct Input<'a> {
     pub fleet: &'a Fleet,
     pub demand: Demand,
     pub market: &'a Market,
+    pub allowance: &'a Allowance,
     pub inventory: Inventory<'a>,
     /// The verdicts of the fleet's probes; a member that is absent has none yet.
     pub health: &'a BTreeMap<MemberId, Health>,
@@ -87,7 +90,7 @@ pub struct Outcome {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
-    Launched(Machine),
+    Launched(Box<Machine>),
     Terminated,
     Refused(Refusal),
     /// The call may or may not have taken effect.

@@ -103,6 +103,7 @@ impl Pass<'_> {
         let member = &mut self.memory.members[index];
         member.address = machine.address.or(member.address);
         member.running |= machine.state == MachineState::Running;
+        member.impaired.clone_from(&machine.impaired);
         if member.phase > Phase::Serving {
             return;
         }
@@ -116,6 +117,7 @@ impl Pass<'_> {
             (member.leaving, member.on_trial) = (Some(Leaving::Notice), false);
             member.reason = "the cloud is taking it back".into();
             self.memory.history.interrupted(&member.pool, member.launched_at, self.now, pace);
+            self.count_loss(index);
             let notice = Span(reclaim_at.since(self.now));
             self.report(index, EventKind::Notice, format_args!("will be taken back in {notice}"));
         }
@@ -145,6 +147,7 @@ impl Pass<'_> {
             }
             Some(EndCause::Reclaimed) | None if was_spot => {
                 self.memory.history.interrupted(&member.pool, member.launched_at, self.now, pace);
+                self.count_loss(index);
                 self.report(index, EventKind::Lost, "was taken back without notice");
             }
             Some(EndCause::Reclaimed) | None => {
@@ -167,7 +170,8 @@ impl Pass<'_> {
         let unprobed = self.input.fleet.probes.is_empty();
         let verdict =
             if unprobed { Some(&Health::Passing) } else { self.input.health.get(&member.id) };
-        match (member.phase, verdict) {
+        let impaired = member.impaired.clone().map(Health::Failing);
+        match (member.phase, impaired.as_ref().or(verdict)) {
             (Phase::Warming, Some(Health::Passing)) if member.running => {
                 member.phase = Phase::Serving;
                 let took = self.now.since(member.launched_at);

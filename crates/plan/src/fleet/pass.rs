@@ -1,6 +1,6 @@
 //! The working state of one step, which the other modules here take turns at.
 
-use lowtide_model::{Event, EventKind, Time};
+use lowtide_model::{Event, EventKind, Time, Zone};
 
 use super::{Goal, Input, Memory, Step};
 use crate::market::{self, Choice};
@@ -17,14 +17,29 @@ pub(super) struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new(input: &'a Input<'a>, memory: &'a mut Memory) -> Self {
         let choices = market::choices(input.fleet, input.market);
-        Self {
+        let mut pass = Self {
             input,
             memory,
             now: input.now,
             goal: Goal::default(),
             choices,
             step: Step::default(),
+        };
+        if let Some(home) = pass.home_zone().cloned() {
+            pass.choices.retain(|choice| choice.pool.zone == home);
         }
+        pass
+    }
+
+    /// For a fleet that keeps to one zone: that of its oldest member, unless nothing more may be bought there.
+    pub fn home_zone(&self) -> Option<&Zone> {
+        if !self.input.fleet.pools.single_zone {
+            return None;
+        }
+        let members = self.memory.members.iter().filter(|member| member.is_staying());
+        members
+            .map(|member| &member.pool.zone)
+            .find(|zone| self.choices.iter().any(|it| it.pool.zone == **zone))
     }
 
     pub fn announce(&mut self, kind: EventKind, message: String) {

@@ -65,10 +65,11 @@ impl Pass<'_> {
 
     pub(super) fn leave_disallowed_pools(&mut self) {
         let pools = &self.input.fleet.pools;
-        let mut surge = self.surge();
+        let (mut surge, home) = (self.surge(), self.home_zone().cloned());
         for index in 0..self.memory.members.len() {
             let member = &mut self.memory.members[index];
-            if pools.allows(&member.pool, member.lifecycle) {
+            let is_home = home.as_ref().is_none_or(|home| *home == member.pool.zone);
+            if is_home && pools.admits(&member.pool, member.lifecycle, self.input.market) {
                 member.leaving.take_if(|leaving| *leaving == Leaving::Disallowed);
             } else if member.is_staying()
                 && member.machine.is_some()

@@ -67,6 +67,15 @@ pub enum RollError {
 }
 
 impl Memory {
+    /// The settings that new machines will get, once a step has seen `declared`.
+    pub fn next_launch<'a>(&'a self, declared: &'a Launch) -> &'a Launch {
+        let seen = self.revisions.declared.as_ref();
+        let is_new = seen.is_none_or(|it| {
+            (&it.blueprint, &it.user_data) != (&declared.blueprint, &declared.user_data)
+        });
+        if is_new { declared } else { &self.revisions.active.launch }
+    }
+
     pub fn roll(&self) -> Option<&Roll> {
         self.revisions.roll.as_ref()
     }
@@ -149,6 +158,14 @@ impl Revisions {
 
     pub fn batch(&self) -> Option<&Batch> {
         self.roll.as_ref()?.batch.as_ref()
+    }
+
+    /// Gives every revision the tags of `declared`, as the running machines get them too.
+    pub fn retag(&mut self, declared: &Launch) {
+        let revisions = [Some(&mut self.active), self.previous.as_mut()].into_iter().flatten();
+        for launch in revisions.map(|it| &mut it.launch).chain(&mut self.declared) {
+            launch.tags.clone_from(&declared.tags);
+        }
     }
 
     /// Returns whether the settings of an existing fleet changed, which ends any roll.

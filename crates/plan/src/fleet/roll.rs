@@ -13,7 +13,12 @@ use super::{
 impl Pass<'_> {
     pub(super) fn take_up_launch_settings(&mut self) {
         let fleet = self.input.fleet;
+        if fleet.roll.retag {
+            self.memory.revisions.retag(&fleet.launch);
+        }
         if self.memory.revisions.declare(&fleet.launch) {
+            // What the cloud had against the old settings says nothing of the new.
+            self.memory.rejections = None;
             self.call_off_batch();
             if fleet.roll.on_change {
                 self.memory.revisions.request_roll(false, self.now);

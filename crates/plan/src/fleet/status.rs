@@ -140,12 +140,16 @@ impl Pass<'_> {
             _ => {}
         }
         if self.goal.target > 0 && self.choices.is_empty() {
-            return Some("the cloud sells none of the fleet's instance types in its zones".into());
+            return Some(
+                "the cloud sells none of the fleet's instance types in its zones, for its images"
+                    .into(),
+            );
         }
         // A machine that breaks down at once serves for a moment on each try, so readiness does not clear that.
         let breakdowns =
             self.memory.breakdowns.as_ref().filter(|run| run.failures >= if ready { 3 } else { 2 });
-        let rejections = self.memory.rejections.as_ref().filter(|run| !ready && run.failures >= 2);
+        let mut refusals = [&self.memory.rejections, &self.memory.over_quota].into_iter().flatten();
+        let rejections = refusals.find(|run| !ready && run.failures >= 2);
         breakdowns
             .or(rejections)
             .map(|run| format!("{} tries in a row have failed: {}", run.failures, run.cause))

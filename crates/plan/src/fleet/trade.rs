@@ -1,28 +1,42 @@
 //! Puts the fleet's position to the market policy, and follows its advice within the fleet's limits.
 
-use lowtide_model::{Phase, Process, ReturnToSpot, Time, Victim};
+use lowtide_model::{Lifecycle, Phase, Process, ReturnToSpot, Time, Victim};
 
 use super::{Member, Pass, member::weight};
 use crate::market::{self, Buy, Holding, Position, Release};
 
+/// How long a recovery on on-demand lasts before the fleet may return to spot.
+const RECOVERY_BOOTS: u32 = 3;
+
 impl Pass<'_> {
     pub(super) fn trade(&mut self) {
         let fleet = self.input.fleet;
-        let staying = self.staying_by_worth();
+        let mut staying = self.staying_by_worth();
         // Moves made by choice would muddle the judging of a batch.
         let rolling = self.memory.revisions.is_rolling();
         let may = |process| !rolling && !fleet.suspended.contains(&process);
         let may_return_to_spot = may(Process::ReturnToSpot) && self.return_window_is_open();
         let surge = self.surge();
+        let prepaid = self.use_commitments(&mut staying, may(Process::ReturnToPreferred));
+        let Some(target @ 1..) = self.goal.target.checked_sub(prepaid) else {
+            let reason = "machines that commitments pay for cover the target";
+            let rest = (0..staying.len()).map(|holding| Release { holding, reason: reason.into() });
+            return self.release(rest.collect(), &staying);
+        };
+        let on_demand_floor = self
+            .goal
+            .on_demand_floor
+            .saturating_sub(prepaid)
+            .max(self.recovery_floor(&staying, target));
         let members = &self.memory.members;
         let holdings: Vec<_> = staying.iter().map(|&index| holding(&members[index])).collect();
         let position = Position {
             now: self.now,
             pace: &self.input.market.pace,
             strategy: &fleet.strategy,
-            target: self.goal.target,
-            on_demand_floor: self.goal.on_demand_floor,
-            ceiling: self.goal.ceiling,
+            target,
+            on_demand_floor,
+            ceiling: self.goal.ceiling.saturating_sub(prepaid).max(target),
             surge,
             drain: fleet.drain,
             may_return_to_spot,
@@ -32,17 +46,47 @@ impl Pass<'_> {
             holdings: &holdings,
         };
         let advice = market::advise(&position, &mut self.memory.history);
-        self.step.status.waiting_on = advice.waiting_on;
+        self.step.status.waiting_on = advice.waiting_on.or(self.step.status.waiting_on.take());
         if let Some(next_look) = advice.next_look {
             self.reached(next_look);
         }
         if !advice.release.is_empty() {
             self.release(advice.release, &staying);
         }
-        let resume_at = self.launches_resume_at().map(|(time, _)| time);
-        if !advice.buy.is_empty() && resume_at.is_none_or(|time| self.reached(time)) {
+        if !advice.buy.is_empty() && self.may_launch() {
             self.buy(advice.buy, self.goal.ceiling.saturating_add(surge));
         }
+    }
+
+    pub(super) fn may_launch(&mut self) -> bool {
+        let resume_at = self.launches_resume_at().map(|(time, _)| time);
+        resume_at.is_none_or(|time| self.reached(time))
+    }
+
+    /// Losses less than a boot apart are one wave.
+    pub(super) fn count_loss(&mut self, index: usize) {
+        if self.input.fleet.strategy.on_demand_recovery_percent.is_some() {
+            let wave = self
+                .memory
+                .losses
+                .filter(|(at, _)| self.now.since(*at) < self.input.market.pace.boot);
+            let lost =
+                wave.map_or(0, |(_, lost)| lost).saturating_add(self.memory.members[index].weight);
+            self.memory.losses = Some((self.now, lost));
+        }
+    }
+
+    /// For a while after a large wave, all that spot does not hold already is bought and kept on-demand.
+    fn recovery_floor(&mut self, staying: &[usize], target: u32) -> u32 {
+        let percent = self.input.fleet.strategy.on_demand_recovery_percent;
+        let Some(((at, lost), percent)) = self.memory.losses.zip(percent) else { return 0 };
+        if lost < self.share_of_target(percent)
+            || self.reached(at + self.input.market.pace.boot * RECOVERY_BOOTS)
+        {
+            return 0;
+        }
+        let members = staying.iter().map(|&index| &self.memory.members[index]);
+        target.saturating_sub(weight(members.filter(|it| it.lifecycle == Lifecycle::Spot)))
     }
 
     /// The indexes of the staying members, those least worth keeping first.
@@ -108,12 +152,23 @@ impl Pass<'_> {
         }
     }
 
-    fn buy(&mut self, buys: Vec<Buy>, limit: u32) {
+    pub(super) fn buy(&mut self, buys: Vec<Buy>, limit: u32) {
         let mut held = weight(self.memory.members.iter().filter(|member| member.is_staying()));
+        let mut spending = self.memory.spending();
         for Buy { choice, lifecycle, reason } in buys {
             if held >= limit {
                 break;
             }
+            // The first machine settles the zone, and the next step buys the rest there.
+            if self.home_zone().is_some_and(|home| *home != self.choices[choice].pool.zone) {
+                self.step.next_wake = Some(self.now);
+                continue;
+            }
+            let price = self.choices[choice].price(lifecycle).unwrap_or_default();
+            if !self.affords(spending, price) {
+                continue;
+            }
+            spending += price;
             let (revision, on_trial) = self.revision_for_launch();
             let reason = if on_trial { format!("it is part of a roll; {reason}") } else { reason };
             let id = self.memory.issue_id(&self.input.fleet.id, self.input.seed, self.now);
@@ -121,7 +176,7 @@ impl Pass<'_> {
             held = held.saturating_add(choice.weight);
             self.memory.members.push(Member {
                 weight: choice.weight,
-                price: choice.price(lifecycle).unwrap_or_default(),
+                price,
                 revision,
                 on_trial,
                 ..Member::new(id, choice.pool.clone(), lifecycle, reason, self.now)

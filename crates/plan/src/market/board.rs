@@ -66,6 +66,8 @@ pub(super) struct Board<'a> {
     /// The lowest prices for a unit of capacity, whether or not it can be had now.
     pub spot_unit: f64,
     pub on_demand_unit: f64,
+    /// What on-demand prices are multiplied by, for a fleet that wants spot even where that is dearer.
+    markup: f64,
     /// The cost of falling below the target once a second. Zero where the notice covers a boot.
     pub outage_cost: f64,
     /// When the next pool that is closed may be asked again.
@@ -83,6 +85,10 @@ impl<'a> Board<'a> {
         let spot_unit = spot.or(on_demand).unwrap_or(1.0);
         // Spot commonly costs a third of on-demand.
         let on_demand_unit = on_demand.unwrap_or(spot_unit * 3.0);
+        let shuns =
+            !strategy.weigh_on_demand_price && spot.is_some() && on_demand_unit <= spot_unit;
+        let markup = if shuns { spot_unit * 3.0 / on_demand_unit } else { 1.0 };
+        let on_demand_unit = on_demand_unit * markup;
         let boot = outlook.history.boot.unwrap_or(pace.boot);
         let stance = Stance::of(strategy.orientation);
         let outage = boot.saturating_sub(pace.notice).as_secs_f64();
@@ -93,6 +99,7 @@ impl<'a> Board<'a> {
             homes: Vec::new(),
             spot_unit,
             on_demand_unit,
+            markup,
             outage_cost: stance.outage * outage * on_demand_unit * f64::from(position.target),
             reopens_at: None,
         };
@@ -240,14 +247,17 @@ impl<'a> Board<'a> {
             (slot.price, slot.price)
         };
         let is_hinted = slot.record.is_some_and(|record| self.outlook.is_hinted(record));
-        let buy = if is_hinted { buy.max(on_demand * HINTED) } else { buy };
+        let wanted = self.position.strategy.wanted_lifetime.as_secs_f64();
+        let is_short_lived =
+            slot.record.is_some_and(|record| record.losses > 0.0) && slot.hazard * wanted > 1.0;
+        let buy = if is_hinted || is_short_lived { buy.max(on_demand * HINTED) } else { buy };
         let churn = slot.hazard * terms.churn * on_demand;
         (keep + churn, buy + churn)
     }
 
     fn on_demand_costs(&self, slot: &Slot) -> (f64, f64) {
         // A preferred zone only breaks ties, as it is no reason to replace a machine that nobody will take back.
-        let cost = slot.price * (1.0 - 0.01 * slot.preference);
+        let cost = self.markup * slot.price * (1.0 - 0.01 * slot.preference);
         (cost, cost)
     }
 }

@@ -27,7 +27,7 @@ pub fn choices<'a>(fleet: &Fleet, market: &'a Market) -> Vec<Choice<'a>> {
     let pools = &fleet.pools;
     let choice = |offer: &'a Offer| {
         let [spot, on_demand] = Lifecycle::BOTH.map(|lifecycle| {
-            offer.price(lifecycle).filter(|_| pools.allows(&offer.pool, lifecycle))
+            offer.price(lifecycle).filter(|_| pools.admits(&offer.pool, lifecycle, market))
         });
         spot.or(on_demand).map(|_| Choice {
             pool: &offer.pool,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Holding,
+    outlook::Outlook,
     record::{Record, Setback},
     tempo::Tempo,
 };
@@ -114,6 +115,12 @@ impl History {
             Some(run) => HintRun { last: now, repeats: run.repeats.saturating_add(1) },
             None => HintRun { last: now, repeats: 0 },
         });
+    }
+
+    /// Whether a refusal is still being waited out.
+    pub(crate) fn is_closed_on_demand(&self, pool: &Pool, now: Time, pace: &Pace) -> bool {
+        let outlook = Outlook::new(self, now, Tempo::of(pace));
+        outlook.closed_until(pool, Lifecycle::OnDemand, None, false).is_some()
     }
 
     pub(crate) fn booted(&mut self, took: Duration) {

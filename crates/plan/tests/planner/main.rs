@@ -7,6 +7,7 @@ mod invariants;
 mod lost_calls;
 mod pack;
 mod pools;
+mod preferences;
 mod risk;
 mod rolls;
 mod sleep;

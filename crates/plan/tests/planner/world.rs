@@ -185,6 +185,7 @@ impl World {
             return false;
         }
         let input = Input {
+            allowance: &Default::default(),
             fleet: &self.fleet,
             demand: self.demand,
             market: &self.market,
@@ -244,6 +245,7 @@ impl World {
                     state: MachineState::Pending,
                     reclaim_at: None,
                     rebalance_hint: false,
+                    impaired: None,
                 };
                 let script =
                     launch.user_data.map(|data| data.expose().to_owned()).unwrap_or_default();
@@ -253,7 +255,7 @@ impl World {
                     script,
                     ended_at: None,
                 });
-                Reply::Launched(machine)
+                Reply::Launched(machine.into())
             }
         }
     }

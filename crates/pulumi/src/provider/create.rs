@@ -30,6 +30,7 @@ impl Provider {
             name: Some(target.short_name(MAX_NAME_LENGTH)),
             properties: inputs.entries(),
             idempotency_key: Some(key(target, &inputs)),
+            account: session.account.clone(),
         };
         let client = &session.client;
         let made =

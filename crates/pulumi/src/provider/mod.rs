@@ -105,7 +105,8 @@ impl Provider {
             self.engine.note("", remark).await;
         }
         let sdk_version = settings["version"].as_str().map(str::to_owned);
-        *self.session.lock() = Some(Arc::new(Session { client, sdk_version }));
+        *self.session.lock() =
+            Some(Arc::new(Session { client, sdk_version, account: server.account }));
         Ok(ConfigureResponse {
             accept_secrets: true,
             supports_preview: true,

@@ -25,7 +25,12 @@ impl Provider {
         }
         let session = self.session()?;
         let kind = target.kind.token.into();
-        let check = Check { kind, id: id.map(Into::into), properties: inputs.entries() };
+        let check = Check {
+            kind,
+            id: id.map(Into::into),
+            properties: inputs.entries(),
+            account: session.account.clone(),
+        };
         let checked =
             retrying(|| session.client.check(&check)).await.map_err(status_about(inputs))?;
         for diagnostic in checked.diagnostics.iter().filter(|each| each.severity != Severity::Note)

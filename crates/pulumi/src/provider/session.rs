@@ -20,6 +20,8 @@ pub struct Session {
     pub client: Client,
     /// Of the program's SDK. Versions differ in the types of outputs that they expect.
     pub sdk_version: Option<String>,
+    /// The linked cloud that new fleets go to.
+    pub account: Option<String>,
 }
 
 impl Session {

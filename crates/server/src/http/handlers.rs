@@ -126,6 +126,10 @@ pub async fn interrupt(app: State<App>, Body(interrupt): Body<Interrupt>) -> Rep
     Ok(Json(app.engine.interrupt(interrupt).await?))
 }
 
+pub async fn check_clouds(app: State<App>, Query(query): Query<CloudQuery>) -> Reply<CloudReports> {
+    Ok(Json(app.engine.check_clouds(&query).await?))
+}
+
 pub async fn savings(app: State<App>) -> Reply<Savings> {
     Ok(Json(app.engine.savings()))
 }

@@ -81,6 +81,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         POST "stacks/{name}/destroy" destroy_stack "Delete all of a stack's resources";
         GET "events" list_events "Read or follow events";
         POST "interruptions" interrupt "Take spot machines of the local cloud away";
+        GET "clouds/check" check_clouds "Try what the fleets need of their linked clouds, and give the least policy";
         GET "savings" savings "What each fleet has cost and saved";
     };
     open.into_iter().map(|route| Route { open: true, ..route }).chain(guarded)

@@ -41,6 +41,7 @@ async fn a_deleted_id_is_told_from_one_never_issued_even_after_a_restart() {
 async fn a_repeated_create_makes_one_resource() {
     let rig = Rig::start().await;
     let new = NewResource {
+        account: None,
         kind: "spotinst:aws:Elastigroup".into(),
         name: None,
         properties: untyped(&empty_fleet()),
@@ -90,8 +91,12 @@ async fn a_replacement_of_an_older_revision_is_stale() {
 async fn a_dry_run_gives_the_cost_or_the_faults_and_stores_nothing() {
     let rig = Rig::start().await;
     let check = async |fleet: Elastigroup| {
-        let check =
-            Check { kind: Elastigroup::TOKEN.into(), id: None, properties: untyped(&fleet) };
+        let check = Check {
+            kind: Elastigroup::TOKEN.into(),
+            account: None,
+            id: None,
+            properties: untyped(&fleet),
+        };
         rig.client.check(&check).await.unwrap()
     };
     let fleet =

@@ -14,24 +14,32 @@ pub const LOCAL_ZONES: [&str; 3] = ["local-a", "local-b", "local-c"];
 pub(super) struct Cloud {
     pub(super) name: CloudName,
     /// Whether its types and zones are known to be those of the local cloud.
-    is_local: bool,
+    pub(super) is_local: bool,
+    /// Whether machines are launched in it, and not just simulated.
+    pub(super) is_real: bool,
 }
 
 impl Cloud {
-    /// The cloud that the property at `path` names.
+    /// The cloud of the AWS region at `path`, or the local one.
     pub(super) fn named(name: Option<&str>, path: &str, findings: &mut Findings) -> Self {
         let name = name.unwrap_or_default();
-        let is_local = name.eq_ignore_ascii_case(CloudName::LOCAL.as_str());
-        let is_real = findings.purpose == Purpose::Run;
-        if is_real && !is_local {
-            let message =
-                format!("`{}` is not supported: no real cloud can be linked yet", excerpt(name));
-            findings.report(Diagnostic::error(path, message).with_help("use `local`"));
+        let is_local = name.trim().eq_ignore_ascii_case(CloudName::LOCAL.as_str());
+        let runs = findings.purpose == Purpose::Run && findings.is_known(path);
+        let name = name.trim().to_ascii_lowercase();
+        let is_region = CloudName::is_region(&name)
+            && name
+                .rsplit_once('-')
+                .is_some_and(|(area, number)| area.contains('-') && number.parse::<u8>().is_ok());
+        if runs && !is_local && !is_region {
+            let error =
+                Diagnostic::error(path, format!("`{}` is not an AWS region", excerpt(&name)));
+            findings.report(
+                error
+                    .with_help("use one such as `us-east-1`, or `local`")
+                    .suggest(&name, ["local"]),
+            );
         }
-        Self {
-            name: if is_local { CloudName::LOCAL } else { name.into() },
-            is_local: is_local && is_real,
-        }
+        Self { name: CloudName::new(name), is_local: is_local && runs, is_real: is_region && runs }
     }
 
     pub(super) fn instance_type(

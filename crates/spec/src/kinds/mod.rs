@@ -15,7 +15,9 @@
 
 mod cloud;
 mod elastigroup;
+mod hardware;
 mod health_check;
+mod link;
 mod options;
 mod rule_scale_group;
 mod suspension;
@@ -26,7 +28,9 @@ use std::time::Duration;
 
 pub use cloud::{LOCAL_TYPES, LOCAL_ZONES};
 pub use elastigroup::*;
+pub use hardware::*;
 pub use health_check::*;
+pub use link::*;
 pub use options::*;
 pub use rule_scale_group::*;
 pub use suspension::*;

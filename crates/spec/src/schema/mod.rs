@@ -15,7 +15,7 @@ use crate::{path, surface};
 
 /// Properties of these names hold credentials, or scripts that commonly embed them. The vendors
 /// mark almost none of them.
-const SECRET_NAMES: [&str; 17] = [
+const SECRET_NAMES: [&str; 18] = [
     "accessKey",
     "aclToken",
     "apiKey",
@@ -23,6 +23,7 @@ const SECRET_NAMES: [&str; 17] = [
     "appKey",
     "clientSecret",
     "customData",
+    "externalId",
     "password",
     "personalApiKey",
     "platformApiKey",

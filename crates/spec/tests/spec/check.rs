@@ -83,12 +83,52 @@ fn one_typo_is_one_error() {
 }
 
 #[test]
-fn another_region_is_refused_without_a_word_on_its_types() {
+fn a_fleet_on_aws_needs_a_region_an_image_and_types() {
+    let region = "region: `x.test/` is not an AWS region (use one such as `us-east-1`, or `local`)";
+    check(FLEET, json!({"region": "x.test/"}), region);
     check(
         FLEET,
-        json!({"region": "us-west-2", "instanceTypesSpots": ["m5.large"]}),
+        json!({"availabilityZones": ["us-west-2a"]}),
         "
-        region: `us-west-2` is not supported: no real cloud can be linked yet (use `local`)
+        imageId: a fleet on AWS needs `imageId` or `images`
+        instanceTypesSpots: a fleet on AWS needs machine types, or `resourceRequirements`
+    ",
+    );
+}
+
+#[test]
+fn what_ec2_would_refuse_is_refused_by_its_path() {
+    let properties = json!({
+        "maxSize": 2, "userData": "# ".repeat(9000),
+        "tags": [{"key": "Lowtide:fleet"}, {"key": "a", "value": "1"}, {"key": "a", "value": "2"}],
+        "networkInterfaces": [{"deviceIndex": 0, "associatePublicIpAddress": true},
+            {"deviceIndex": 0, "privateIpAddress": "10.0.0.9"}],
+        "ebsBlockDevices": [{"deviceName": "b", "iops": 1, "dynamicIops": {}},
+            {"deviceName": "b", "encrypted": false, "kmsKeyId": "k"}],
+    });
+    check(FLEET, aws(properties), "
+        userData: EC2 takes 16 KiB of user data at most (compress it with gzip, and give that in base64)
+        tags[0].key: keys that begin with `aws:` or `lowtide:` are reserved
+        tags[2].key: this key already has another value
+        networkInterfaces[0].associatePublicIpAddress: EC2 gives a public address only to a machine with one interface
+        networkInterfaces[1].deviceIndex: another interface has this index
+        networkInterfaces[1].privateIpAddress: only one machine can have this, and the fleet may have more
+        ebsBlockDevices[0].dynamicIops: give this or `iops`, not both
+        ebsBlockDevices[1].deviceName: `b` is already in use
+        ebsBlockDevices[1].kmsKeyId: a key cannot go with `encrypted: false`
+    ");
+}
+
+#[test]
+fn a_link_is_checked_without_quoting_a_password() {
+    let properties = json!({"name": "Local", "roleArn": "ops", "endpoint": "https://me:hunter2@a"});
+    check(
+        "lowtide:Cloud",
+        properties,
+        "
+        name: `local` is the name of the local cloud
+        roleArn: `ops` is not the ARN of a role (write `arn:aws:iam::ACCOUNT:role/NAME`)
+        endpoint: expected an `http://` or `https://` URL, with no user and no query
     ",
     );
 }
@@ -145,7 +185,6 @@ fn a_rule_refuses_what_the_proxy_cannot_do() {
         depends: not supported: rules cannot wake each other yet
         https[0].routings[0].targetPort: must be from 1 to 65535, not 0
         idleTimeMins: must be from 0.001 to 525600, not 0
-        cloudConnectorId: `prod` is not supported: no real cloud can be linked yet (use `local`)
         scaleGroup.desired: 3 is more than `scaleGroup.max`, which is 2
         customDomains[0]: `*.example.com` is not a host name (write it in ASCII, without a scheme, port or wildcard)
         https[0].proxyId: `lb-1` is not supported: there are no other proxies yet (use `builtin`)
@@ -190,7 +229,7 @@ fn user_data_that_cannot_run_is_refused_unquoted() {
     check(
         FLEET,
         script("H4sIAAAA"),
-        "userData: compressed user data is not supported: give the script itself",
+        "userData: the local cloud takes no compressed user data: give the script itself",
     );
     check(FLEET, script(&"# ".repeat(40_000)), "userData: the script is larger than 64 KiB");
     check(FLEET, script("a\0"), "userData: the script has a NUL character");

@@ -4,21 +4,28 @@ use lowtide_spec::schema::{Property, Support, Type};
 use lowtide_spec::{Kind, Status, compat};
 use serde_json::{Value, json};
 
-use crate::samples::full;
+use crate::samples::{aws, full};
 
 /// These have one accepted value so far, so their effect is that every other is refused.
-const SELECTORS: [&str; 8] = [
-    "region",
+const SELECTORS: [&str; 7] = [
+    "provider",
     "updatePolicy.rollConfig.strategy.action",
     "updatePolicy.rollConfig.strategy.onFailure.actionType",
-    "cloudConnectorId",
     "https[].proxyId",
     "https[].routings[].sourceProtocol",
     "https[].routings[].targetProtocol",
     "https[].routings[].action",
 ];
 
-const TEXTS: [&str; 8] = [
+/// The server reads these, to list a resource or to find a linked cloud.
+const READ_BY_THE_SERVER: [(&str, &str); 4] = [
+    ("HealthCheck", "name"),
+    ("Account", "name"),
+    ("Elastigroup", "account"),
+    ("RuleScaleGroup", "cloudConnectorId"),
+];
+
+const TEXTS: [&str; 12] = [
     "small",
     "large",
     "local-a",
@@ -27,6 +34,10 @@ const TEXTS: [&str; 8] = [
     "Asia/Tokyo",
     "127.0.0.9",
     "Sun:01:00-Sun:02:00",
+    "7",
+    "eu-west-1",
+    "arn:aws:iam::2:role/b",
+    "http://127.0.0.1:2",
 ];
 
 fn candidates(ty: &Type) -> Vec<Value> {
@@ -54,6 +65,17 @@ fn set(properties: &mut Value, path: &str, value: Value) {
     *place = value;
 }
 
+/// Between them, each launch setting can be changed by itself.
+fn fleets_on_aws() -> Vec<Value> {
+    let growing = json!({"sizePerResourceUnit": 1});
+    let growing = json!({"deviceName": "b", "dynamicVolumeSize": growing, "dynamicIops": growing});
+    let plain = json!({
+        "ebsBlockDevices": [{"deviceName": "b"}], "networkInterfaces": [{"deviceIndex": "0"}],
+        "ephemeralBlockDevices": [{"deviceName": "c", "virtualName": "d"}], "tags": [{"key": "k"}],
+    });
+    vec![aws(plain), aws(json!({"ebsBlockDevices": [growing]}))]
+}
+
 fn leaves(kind: &Kind) -> impl Iterator<Item = (String, &Property)> {
     kind.inputs().walk().into_iter().filter(|(_, property)| property.ty.object().is_none())
 }
@@ -62,8 +84,7 @@ fn leaves(kind: &Kind) -> impl Iterator<Item = (String, &Property)> {
 fn each_honoured_property_changes_the_model() {
     for kind in Kind::all() {
         for (path, property) in leaves(kind).filter(|(_, each)| each.support == Support::Honoured) {
-            // A HealthCheck's name is only what the server lists it under.
-            if (kind.name(), path.as_str()) == ("HealthCheck", "name") {
+            if READ_BY_THE_SERVER.contains(&(kind.name(), path.as_str())) {
                 continue;
             }
             let mut base = full(kind);
@@ -74,16 +95,20 @@ fn each_honoured_property_changes_the_model() {
                 "availabilityZones[]" => base["preferredAvailabilityZones"] = Value::Null,
                 _ => {}
             }
-            let before = kind.lower("1", &base).unwrap();
-            let mut outcomes = candidates(&property.ty).into_iter().filter_map(|value| {
+            let on_aws = if kind.name() == "Elastigroup" { fleets_on_aws() } else { Vec::new() };
+            let trials = [base].into_iter().chain(on_aws).flat_map(|base| {
+                candidates(&property.ty).into_iter().map(move |value| (base.clone(), value))
+            });
+            let mut outcomes = trials.filter_map(|(base, value)| {
                 let mut changed = base.clone();
                 set(&mut changed, &path, value);
-                (changed != base).then(|| kind.lower("1", &changed))
+                let before = kind.lower("1", &base).unwrap();
+                (changed != base).then(|| kind.lower("1", &changed).map(|after| after != before))
             });
             if SELECTORS.contains(&path.as_str()) {
-                assert!(outcomes.all(|outcome| outcome.is_err()), "{kind:?} {path} takes more");
+                assert!(outcomes.all(|outcome| outcome != Ok(true)), "{kind:?} {path} takes more");
             } else {
-                let has_effect = outcomes.any(|outcome| outcome.is_ok_and(|after| after != before));
+                let has_effect = outcomes.any(|outcome| outcome == Ok(true));
                 assert!(has_effect, "{kind:?} {path} has no effect");
             }
         }
@@ -120,7 +145,7 @@ fn compat_tells_what_checking_does() {
         rows.iter().find(|row| row.short_token() == token && row.path == path).map(|row| row.status)
     };
     assert_eq!(status("spotinst:aws:Elastigroup", "instanceTypesSpots[]"), Some(Status::Honoured));
-    assert_eq!(status("spotinst:aws:Elastigroup", "tags[].key"), Some(Status::Noted));
+    assert_eq!(status("spotinst:aws:Elastigroup", "lifetimePeriod"), Some(Status::Noted));
     assert_eq!(status("spotinst:aws:Elastigroup", "signals[].name"), Some(Status::Refused));
     assert_eq!(status("spotinst:multai:Balancer", "name"), Some(Status::Refused));
     assert_eq!(status("pulumi:providers:spotinst", "token"), Some(Status::Honoured));
@@ -133,7 +158,8 @@ fn compat_tells_what_checking_does() {
 fn the_vendors_kinds_have_the_vendors_properties_each_with_a_considered_verdict() {
     let rows = compat();
     for kind in Kind::all().iter().filter(|kind| kind.package() != "lowtide") {
-        for (path, _) in leaves(kind) {
+        // Files have no provider to name an account in.
+        for (path, _) in leaves(kind).filter(|(path, _)| path != "account") {
             let row = rows.iter().find(|row| row.token == kind.token && row.path == path);
             let row = row.unwrap_or_else(|| panic!("the vendor's {kind:?} has no {path}"));
             assert!(

@@ -78,7 +78,7 @@ fn a_chain_of_references_may_be_as_long_as_a_stack() {
 
 #[test]
 fn errors_are_not_crowded_out_by_notes() {
-    let last_is_bad = |n| if n == MAX_DIAGNOSTICS { "minSize: x" } else { "product: x" }.to_owned();
+    let last_is_bad = |n| if n == MAX_DIAGNOSTICS { "minSize: x" } else { "keyName: x" }.to_owned();
     let found = findings(&fleets(MAX_DIAGNOSTICS + 1, last_is_bad));
     assert_eq!(found.iter().filter(|each| each.diagnostic.is_error()).count(), 1);
     assert_eq!(found.last().unwrap().diagnostic.message, "only 1000 errors and notes are shown");

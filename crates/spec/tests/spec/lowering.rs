@@ -38,6 +38,8 @@ fn a_full_elastigroup() {
             unit: CapacityUnit::Weight([("small".into(), 2)].into()),
         },
         pools: Pools {
+            requirements: None,
+            single_zone: false,
             zones: vec!["local-a".into(), "local-b".into()],
             spot_types: vec!["small".into(), "medium".into()],
             on_demand_types: vec!["small".into(), "large".into()],
@@ -49,16 +51,23 @@ fn a_full_elastigroup() {
             mix: Mix::SpotPercent(60),
             fallback: false,
             return_to_spot: ReturnToSpot::During(Calendar { windows, time_zone: TimeZone::UTC }),
+            ..Strategy::default()
         },
         launch: Launch {
             user_data: Some(UserData::new("exec serve --key=hunter2")),
             ..Launch::default()
         },
-        healing: Healing { enabled: true, grace: seconds(30), tolerance: seconds(12) },
+        healing: Healing {
+            enabled: true,
+            ignore_probes: false,
+            grace: seconds(30),
+            tolerance: seconds(12),
+        },
         drain: seconds(11),
         max_replacing_percent: 15,
         victim: Victim::Newest,
         roll: RollPolicy {
+            retag: false,
             on_change: true,
             batch_percent: 25,
             grace: Some(seconds(40)),

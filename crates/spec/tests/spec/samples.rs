@@ -40,6 +40,15 @@ pub fn full(kind: &Kind) -> Value {
             "ignoredUserAgents": ["Pingdom"], "ignoredNetworks": ["10.0.0.0/8"],
             "wakeDeadlineSecs": 20, "listenAddress": "127.0.0.2",
         }),
+        "lowtide:Cloud" => json!({
+            "name": "prod", "provider": "aws", "profile": "ops", "roleArn": "arn:aws:iam::1:role/a",
+            "externalId": "hunter2", "endpoint": "http://127.0.0.1:1", "noticeQueue": false,
+            "onDemandDiscountPercent": 12.5, "spotDiscountPercent": 1, "maxUsdPerHour": 10,
+        }),
+        "spotinst:aws:Account" => json!({"name": "prod"}),
+        "spotinst:aws:Credentials" => {
+            json!({"accountId": "act-1", "iamrole": "arn:aws:iam::1:role/a"})
+        }
         other => panic!("{other} needs a sample"),
     }
 }
@@ -76,6 +85,12 @@ pub fn with(mut base: Value, extra: Value) -> Value {
 
 pub fn local(extra: Value) -> Value {
     with(json!({"region": "local"}), extra)
+}
+
+pub fn aws(extra: Value) -> Value {
+    let least =
+        json!({"region": "us-west-2", "imageId": "ami-1", "instanceTypesSpots": ["m5.large"]});
+    with(least, extra)
 }
 
 pub fn lower(token: &str, properties: &Value) -> Lowered {

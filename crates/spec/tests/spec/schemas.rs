@@ -18,7 +18,7 @@ fn assert_changes(old: &Value, new: &Value, expected: &str) {
 fn the_pulumi_schema_marks_secrets_and_keeps_refused_properties() {
     let schema = Package::find("spotinst").unwrap().pulumi_schema();
     let fleet = &schema["resources"][kind(FLEET).token];
-    assert_eq!(fleet["requiredInputs"], json!(["region"]));
+    assert_eq!(schema["resources"][kind(SUSPENSION).token]["requiredInputs"][0], "groupId");
     assert_eq!(fleet["properties"]["userData"]["secret"], true);
     assert_eq!(schema["provider"]["inputProperties"]["token"]["secret"], true);
     let nomad =

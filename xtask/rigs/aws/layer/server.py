@@ -67,6 +67,8 @@ def answer(account: Account, request: Request) -> Reply | None:
             account.admit(operation, key)
             if "code" in fault:
                 raise AwsError(fault["code"], "Injected by the rig.", fault["status"])
+            if params.get("DryRun"):
+                raise AwsError("DryRunOperation", "It would have succeeded.", 412)
             if "body" in fault:
                 return Reply(fault["status"], fault["body"].encode())
             if gap := GAPS.get((service, operation.name)):

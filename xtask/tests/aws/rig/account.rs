@@ -3,18 +3,23 @@
 use std::{env, fs::File, sync::Once, time::Duration};
 
 use lowtide_drivers::{
-    aws::{
-        Aws,
-        client::{Access, Client, READS},
-    },
+    aws::{Aws, Settings, client::READS},
     call::Caller,
 };
+use lowtide_model::{AwsAccess, Discounts};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tracing_subscriber::{Layer, filter::Targets, fmt, prelude::*};
 
 pub const REGION: &str = "us-east-1";
 pub const AMD64_IMAGE: &str = "ami-0000000000000a064";
+pub const NEXT_IMAGE: &str = "ami-0000000000000a164";
+pub const ARM64_IMAGE: &str = "ami-0000000000000b064";
+pub const BRISK: Settings = Settings {
+    list_interval: Duration::from_secs(2),
+    visibility_lag: Duration::from_secs(3),
+    refresh: Duration::from_secs(2),
+};
 
 /// It starts with a VPC within 127.0.0.0/8, so a test may listen on an instance's private address.
 #[derive(Deserialize)]
@@ -34,8 +39,8 @@ impl Account {
         serde_json::from_value(post("", &Value::Null).await).unwrap()
     }
 
-    pub fn access(&self) -> Access {
-        Access { endpoint: Some(self.endpoint.clone()), ..Access::default() }
+    pub fn access(&self) -> AwsAccess {
+        AwsAccess { endpoint: Some(self.endpoint.clone()), ..AwsAccess::default() }
     }
 
     /// The driver alone, with no server.
@@ -43,11 +48,11 @@ impl Account {
         Self::driver_with(&self.access())
     }
 
-    pub fn driver_with(access: &Access) -> Aws {
+    pub fn driver_with(access: &AwsAccess) -> Aws {
         let mut caller = Caller::new().unwrap();
         caller.patience.first_pause = Duration::from_millis(5);
         caller.patience.timeout = Duration::from_secs(120);
-        Aws::new(Client::new(caller, access, REGION))
+        Aws::new(caller, access, REGION, Discounts::default(), Settings::default())
     }
 
     /// Calls AWS as boto3 would, past any fault.

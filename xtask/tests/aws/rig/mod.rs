@@ -1,10 +1,12 @@
 //! What the tests share.
 
 mod account;
+mod server;
 
 use std::time::Duration;
 
-pub use account::{AMD64_IMAGE, Account, Fault};
+pub use account::{AMD64_IMAGE, ARM64_IMAGE, Account, BRISK, Fault, NEXT_IMAGE};
+pub use server::{Lowtide, tag};
 
 /// Asks until there is an answer, and panics if none comes.
 pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {

@@ -20,7 +20,7 @@ use aws_smithy_runtime_api::client::{
 };
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
-use lowtide_model::Time;
+use lowtide_model::{AwsAccess, AwsRole, Time};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -34,22 +34,6 @@ const MARGIN: Duration = Duration::from_secs(300);
 /// The least time between two look-ups that nobody asked for.
 const PAUSE: Duration = Duration::from_secs(5);
 
-/// How to get into an account. The default is the standard credential chain.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Access {
-    /// A profile of the shared configuration files, in place of the chain.
-    pub profile: Option<String>,
-    pub role: Option<Role>,
-    /// One URL for every service, in place of AWS's own.
-    pub endpoint: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub struct Role {
-    pub arn: String,
-    pub external_id: Option<String>,
-}
-
 pub(super) struct Identity {
     source: Source,
     last: Mutex<Option<Found>>,
@@ -58,7 +42,7 @@ pub(super) struct Identity {
 
 enum Source {
     Host(Host),
-    Role { sts: Client, role: Role },
+    Role { sts: Client, role: AwsRole },
 }
 
 /// What the server's host has: environment, files, web identity, or the role of its container or instance.
@@ -75,7 +59,7 @@ struct Found {
 }
 
 impl Identity {
-    pub fn new(caller: &Caller, access: &Access, region: &str) -> Self {
+    pub fn new(caller: &Caller, access: &AwsAccess, region: &str) -> Self {
         let from = |source| Self { source, last: Mutex::default(), renewing: <_>::default() };
         let host = from(Source::Host(Host {
             transport: caller.transport.clone(),
@@ -123,7 +107,7 @@ impl Identity {
 /// Boxed, since it is a call within a call.
 fn assume<'a>(
     sts: &'a Client,
-    role: &'a Role,
+    role: &'a AwsRole,
 ) -> futures_util::future::BoxFuture<'a, Result<Credentials, Failure>> {
     let input =
         json!({"RoleArn": role.arn, "RoleSessionName": "lowtide", "ExternalId": role.external_id});

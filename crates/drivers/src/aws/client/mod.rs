@@ -26,12 +26,12 @@ mod signing;
 use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use lowtide_model::AwsAccess;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use credentials::{Access, Role};
 pub use node::{Node, READS};
-pub use operation::Operation;
+pub use operation::{Operation, Scope};
 pub use protocol::{Rest, xml_text};
 
 use crate::call::{Caller, Effect, Exchange, Failure, Limiter, Paged, Reply, pages};
@@ -51,12 +51,14 @@ struct Shared {
 
 impl Client {
     /// Calls nothing, and looks for no credentials yet.
-    pub fn new(caller: Caller, access: &Access, region: &str) -> Self {
+    pub fn new(caller: Caller, access: &AwsAccess, region: &str) -> Self {
         Self::with(Identity::new(&caller, access, region), caller, access, region)
     }
 
-    fn with(identity: Identity, caller: Caller, access: &Access, region: &str) -> Self {
-        let endpoint = access.endpoint.as_ref().map(|url| url.trim_end_matches('/').to_owned());
+    fn with(identity: Identity, caller: Caller, access: &AwsAccess, region: &str) -> Self {
+        let endpoint = access.endpoint.clone().or_else(|| std::env::var("AWS_ENDPOINT_URL").ok());
+        let endpoint =
+            endpoint.map(|url| url.trim_end_matches('/').to_owned()).filter(|it| !it.is_empty());
         let (region, limiters) = (region.to_owned(), Mutex::default());
         Self(Arc::new(Shared { caller, region, endpoint, identity, limiters }))
     }

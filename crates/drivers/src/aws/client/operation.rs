@@ -17,11 +17,22 @@ pub struct Operation {
     pub service: &'static Service,
     pub name: &'static str,
     pub effect: Effect,
+    pub scope: Scope,
     /// Its IAM actions, where they are not just the one of its own name.
     actions: Option<&'static [&'static str]>,
     /// The names of the page token in the request and in the reply.
     pub(super) paging: Option<(&'static str, &'static str)>,
     pub(super) rate: Rate,
+}
+
+/// The resources to which the IAM policy confines an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Any,
+    /// Those that carry the installation's tag.
+    Tagged,
+    /// The installation's queue and rule for notices.
+    Notices,
 }
 
 /// The operations of a service that have the same rate share one bucket.
@@ -48,7 +59,15 @@ impl Service {
     }
 
     const fn operation(&'static self, name: &'static str, effect: Effect, rate: Rate) -> Operation {
-        Operation { service: self, name, effect, actions: None, paging: None, rate }
+        Operation {
+            service: self,
+            name,
+            effect,
+            scope: Scope::Any,
+            actions: None,
+            paging: None,
+            rate,
+        }
     }
 }
 
@@ -56,6 +75,14 @@ impl Operation {
     /// Names all the IAM actions that it needs, in place of the one of its own name.
     pub const fn needs(self, actions: &'static [&'static str]) -> Self {
         Self { actions: Some(actions), ..self }
+    }
+
+    pub const fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    pub fn is_paged(&self) -> bool {
+        self.paging.is_some()
     }
 
     pub const fn paged(self, request_token: &'static str, reply_token: &'static str) -> Self {

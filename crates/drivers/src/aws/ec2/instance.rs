@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lowtide_model::{EndCause, Lifecycle, Machine, MachineId, MachineState, Pool};
+use lowtide_model::{EndCause, Lifecycle, Machine, MachineId, MachineState, Os, Pool};
 
 use super::tags;
 use crate::{
@@ -16,6 +16,8 @@ pub struct Instance {
     pub machine: Machine,
     /// EC2's own word for its state.
     pub state: String,
+    /// Unset for a licence that lowtide has no prices for.
+    pub os: Option<Os>,
     pub tags: BTreeMap<String, String>,
     /// Volume ids by device name.
     pub volumes: BTreeMap<String, String>,
@@ -23,6 +25,10 @@ pub struct Instance {
 }
 
 impl Instance {
+    pub fn is_live(&self) -> bool {
+        !matches!(self.machine.state, MachineState::Ended(_))
+    }
+
     pub fn read(node: &Node) -> Result<Self, Failure> {
         let (state, tags): (String, _) = (node.required("instanceState/name")?, tags::read(node));
         let is_spot = node.str("instanceLifecycle") == Some("spot");
@@ -44,13 +50,26 @@ impl Instance {
             },
             reclaim_at: None,
             rebalance_hint: false,
+            impaired: state.starts_with("stop").then(|| "it has been stopped".into()),
         };
         let volumes = node.items("blockDeviceMapping");
         let volumes =
             volumes.filter_map(|it| Some((it.get("deviceName")?, it.get("ebs/volumeId")?)));
         let interfaces = node.items("networkInterfaceSet");
         let interfaces = interfaces.filter_map(|it| it.get("networkInterfaceId")).collect();
-        Ok(Self { machine, state, tags, volumes: volumes.collect(), interfaces })
+        let os = node.str("platformDetails").map_or(Some(Os::Linux), os);
+        Ok(Self { machine, state, os, tags, volumes: volumes.collect(), interfaces })
+    }
+}
+
+/// From EC2's name for a product.
+pub fn os(product: &str) -> Option<Os> {
+    match product.trim_end_matches(" (Amazon VPC)") {
+        "Linux/UNIX" => Some(Os::Linux),
+        "Red Hat Enterprise Linux" => Some(Os::RedHat),
+        "SUSE Linux" => Some(Os::Suse),
+        "Windows" => Some(Os::Windows),
+        _ => None,
     }
 }
 

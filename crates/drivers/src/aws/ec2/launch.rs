@@ -2,6 +2,7 @@
 
 use lowtide_cloud::{CallError, LaunchRequest, Outcome};
 use lowtide_model::{Machine, Owner, RefusalKind};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Ec2, Instance, RUN_INSTANCES, filter, request::Order, tags};
@@ -11,12 +12,36 @@ const TOKEN_IS_USED: [&str; 2] = ["IdempotentParameterMismatch", "IdempotentInst
 
 impl Ec2 {
     pub(super) async fn launch_once(&self, request: &LaunchRequest) -> Outcome<Machine> {
-        let LaunchRequest { owner, pool, launch, .. } = request;
-        if let Some(first) = self.launched_for(owner) {
+        let owner = &request.owner;
+        // EC2 honours a token only within one zone.
+        if let Some(first) = self.known.launched_for(owner) {
             return Ok(first);
         }
-        let (types, site) = tokio::try_join!(self.market.types(), self.sites.of(&launch.blueprint))
-            .map_err(not_sent)?;
+        let mut outcome = Err(Failure::rejected("there is no subnet"));
+        for order in self.orders(request).await? {
+            outcome = self.client.call(&RUN_INSTANCES, order).await;
+            if !outcome.as_ref().is_err_and(|it| it.is("InsufficientFreeAddressesInSubnet")) {
+                break;
+            }
+        }
+        let mut instance = match outcome {
+            Ok(reply) => {
+                let item = reply.at("instancesSet/item").ok_or_else(|| reply.lacks("instancesSet"));
+                Instance::read(item?)?
+            }
+            Err(failure) if TOKEN_IS_USED.contains(&&*failure.code) => self.look_up(owner).await?,
+            Err(failure) => return Err(failure.into()),
+        };
+        instance.machine.owner = owner.clone();
+        self.known.remember(&instance);
+        Ok(instance.machine)
+    }
+
+    /// The inputs of `RunInstances`, one for each subnet that the machine could be in, and one at least.
+    pub(in crate::aws) async fn orders(&self, request: &LaunchRequest) -> Outcome<Vec<Value>> {
+        let LaunchRequest { owner, pool, launch, .. } = request;
+        let (types, site) = tokio::join!(self.market.types(), self.sites.of(&launch.blueprint));
+        let site = site.map_err(not_sent)?;
         let refuse = |lack| CallError::rejected(format!("cannot launch {pool}: {lack}"));
         let hardware = types.get(&pool.instance_type).ok_or_else(|| refuse("no such type"))?;
         let image = site.images.get(&hardware.architecture);
@@ -32,29 +57,8 @@ impl Ec2 {
         subnets.rotate_left(turn);
 
         let token = hex::encode(digest);
-        let mut outcome = Err(Failure::rejected("there is no subnet"));
-        for subnet in subnets {
-            let order = Order { request, hardware, image, subnet, token: &token };
-            outcome = self.client.call(&RUN_INSTANCES, order.input()).await;
-            if !outcome.as_ref().is_err_and(|it| it.is("InsufficientFreeAddressesInSubnet")) {
-                break;
-            }
-        }
-        let mut instance = match outcome {
-            Ok(reply) => {
-                let item = reply.at("instancesSet/item").ok_or_else(|| reply.lacks("instancesSet"));
-                Instance::read(item?)?
-            }
-            Err(failure) if TOKEN_IS_USED.contains(&&*failure.code) => self.look_up(owner).await?,
-            Err(failure) => return Err(failure.into()),
-        };
-        instance.machine.owner = owner.clone();
-        self.remember(&instance);
-        Ok(instance.machine)
-    }
-
-    fn launched_for(&self, owner: &Owner) -> Option<Machine> {
-        Some(self.known.lock().get(&owner.installation)?.get(&owner.member)?.machine.clone())
+        let order = |subnet| Order { request, hardware, image, subnet, token: &token }.input();
+        Ok(subnets.into_iter().map(order).collect())
     }
 
     async fn look_up(&self, owner: &Owner) -> Outcome<Instance> {

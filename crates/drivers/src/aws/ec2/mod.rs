@@ -1,45 +1,56 @@
 //! Machines on EC2.
 
 mod instance;
+mod known;
 mod launch;
+mod listing;
+pub mod notices;
 mod request;
+pub mod retag;
 mod site;
 pub mod tags;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use lowtide_cloud::{CallError, ChangeSignal, Changes, LaunchRequest, Listing, Machines, Outcome};
-use lowtide_model::{InstallationId, Machine, MachineId, MemberId, Time};
-use parking_lot::Mutex;
+use lowtide_model::{InstallationId, Machine, MachineId, Time};
+
 use serde_json::{Value, json};
 
-pub use instance::Instance;
+pub use instance::{Instance, os};
+use known::Known;
 
 use super::{
-    client::{Client, service::EC2},
-    market::{LiveMarket, PACE},
+    Settings,
+    client::{Client, Scope, service::EC2},
+    market::LiveMarket,
 };
-use crate::{call::Paged, operations};
+use crate::{
+    call::{Cached, Paged},
+    operations,
+};
 
 operations! {
     pub DESCRIBE_IMAGES = EC2.read("DescribeImages");
     pub DESCRIBE_INSTANCES = EC2.read("DescribeInstances").paged("NextToken", "nextToken");
+    DESCRIBE_SPOT_REQUESTS = EC2.read("DescribeSpotInstanceRequests").paged("NextToken", "nextToken");
+    DESCRIBE_STATUS = EC2.read("DescribeInstanceStatus").paged("NextToken", "nextToken");
     pub DESCRIBE_SUBNETS = EC2.read("DescribeSubnets");
-    pub RUN_INSTANCES =
-        EC2.write("RunInstances").needs(&["ec2:RunInstances", "ec2:CreateTags"]).limited(5, 2);
-    pub TERMINATE_INSTANCES = EC2.write("TerminateInstances");
+    pub RUN_INSTANCES = EC2.write("RunInstances").limited(5, 2);
+    pub TERMINATE_INSTANCES = EC2.write("TerminateInstances").within(Scope::Tagged);
 }
 
-const LIST_INTERVAL: Duration = Duration::from_secs(15);
 const NO_SUCH_INSTANCE: [&str; 2] = ["InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"];
 
 pub struct Ec2 {
     client: Client,
     market: Arc<LiveMarket>,
-    sites: site::Sites,
-    /// What launches and listings have shown. EC2 honours a token only within one zone.
-    known: Mutex<HashMap<InstallationId, HashMap<MemberId, Instance>>>,
+    settings: Settings,
+    pub(super) sites: site::Sites,
+    pub(super) notices: notices::Notices,
+    known: Known,
+    impairments: Cached<listing::Impairments>,
     changes: ChangeSignal,
 }
 
@@ -49,9 +60,23 @@ pub fn filter(name: &str, values: &[&str]) -> Value {
 }
 
 impl Ec2 {
-    pub(super) fn new(client: Client, market: Arc<LiveMarket>) -> Self {
-        let sites = site::Sites::new(client.clone());
-        Self { client, market, sites, known: Mutex::default(), changes: ChangeSignal::default() }
+    pub(super) fn new(
+        client: Client,
+        market: Arc<LiveMarket>,
+        notice_queue: bool,
+        settings: Settings,
+    ) -> Self {
+        let (known, changes) = (Known::default(), ChangeSignal::default());
+        let notices = notices::Notices::new(
+            client.clone(),
+            known.clone(),
+            changes.clone(),
+            notice_queue,
+            settings.refresh,
+        );
+        let (sites, impairments) =
+            (site::Sites::new(client.clone()), Cached::new(settings.refresh));
+        Self { client, market, settings, sites, notices, known, impairments, changes }
     }
 
     /// The instances that pass all of `filters`, whoever owns them.
@@ -64,17 +89,8 @@ impl Ec2 {
         Paged { items: items.into_iter().flatten().collect(), failure }
     }
 
-    fn remember(&self, instance: &Instance) {
-        let owner = &instance.machine.owner;
-        let mut known = self.known.lock();
-        let members = known.entry(owner.installation.clone()).or_default();
-        members.insert(owner.member.clone(), instance.clone());
-    }
-
-    fn known(&self, installation: &InstallationId, id: &MachineId) -> Option<Machine> {
-        let known = self.known.lock();
-        let mut machines = known.get(installation)?.values().map(|instance| &instance.machine);
-        machines.find(|machine| machine.id == *id).cloned()
+    pub(super) fn any_live(&self, installation: &InstallationId) -> Option<MachineId> {
+        Some(self.known.live(installation, |_| true).pop()?.machine.id)
     }
 }
 
@@ -85,7 +101,7 @@ impl Machines for Ec2 {
     }
 
     async fn terminate(&self, installation: &InstallationId, id: &MachineId) -> Outcome<()> {
-        let machine = match self.known(installation, id) {
+        let machine = match self.known.machine(installation, id) {
             Some(machine) => machine,
             None => {
                 let found = self.describe(&[filter("instance-id", &[id.as_str()])]).await;
@@ -101,28 +117,15 @@ impl Machines for Ec2 {
         match self.client.call(&TERMINATE_INSTANCES, json!({"InstanceId": [id]})).await {
             Ok(_) => Ok(()),
             Err(failure) if !NO_SUCH_INSTANCE.contains(&&*failure.code) => Err(failure.into()),
-            Err(_) if Time::now().since(machine.launched_at) > PACE.visibility_lag => Ok(()),
+            Err(_) if Time::now().since(machine.launched_at) > self.settings.visibility_lag => {
+                Ok(())
+            }
             Err(_) => Err(CallError::Unknown(format!("EC2 does not know of {id} yet"))),
         }
     }
 
     async fn list(&self, installation: &InstallationId) -> Outcome<Listing> {
-        let started_at = Time::now();
-        let Paged { mut items, failure } = self.describe(&[tags::of(installation)]).await;
-        let complete = failure.is_none();
-        if let Some(failure) = failure {
-            if items.is_empty() {
-                return Err(failure.into());
-            }
-            tracing::warn!(region = self.client.region(), %failure, "a listing is incomplete");
-        }
-        items.retain(|instance| instance.machine.owner.installation == *installation);
-        if complete && let Some(members) = self.known.lock().get_mut(installation) {
-            members.retain(|_, it| started_at.since(it.machine.launched_at) <= PACE.visibility_lag);
-        }
-        items.iter().for_each(|instance| self.remember(instance));
-        let machines = items.into_iter().map(|instance| instance.machine).collect();
-        Ok(Listing { started_at, complete, machines })
+        self.listing(installation).await
     }
 
     fn changes(&self) -> Changes {
@@ -130,6 +133,6 @@ impl Machines for Ec2 {
     }
 
     fn list_interval(&self) -> Duration {
-        LIST_INTERVAL
+        self.settings.list_interval
     }
 }

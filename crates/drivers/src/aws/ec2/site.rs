@@ -15,19 +15,19 @@ use crate::{
 /// Neither an image's architecture nor a subnet's zone ever changes.
 const LIFETIME: Duration = Duration::from_secs(86_400);
 
-pub(super) struct Sites {
+pub struct Sites {
     client: Client,
     images: CachedBy<String, Image>,
     subnets: CachedBy<String, Zone>,
 }
 
-pub(super) struct Site {
+pub struct Site {
     pub images: BTreeMap<Architecture, Arc<Image>>,
     /// Empty if the blueprint names none.
     pub subnets: BTreeMap<Zone, Vec<String>>,
 }
 
-pub(super) struct Image {
+pub struct Image {
     pub id: String,
     architecture: Architecture,
     /// The devices that it brings disks for.

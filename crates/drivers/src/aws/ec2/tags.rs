@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use lowtide_model::{InstallationId, Owner, Tagged, Tags};
 use serde_json::{Value, json};
+
+use sha2::{Digest, Sha256};
 
 use super::filter;
 use crate::aws::client::Node;
@@ -11,6 +14,8 @@ use crate::aws::client::Node;
 pub const INSTALLATION: &str = "lowtide:installation";
 pub const FLEET: &str = "lowtide:fleet";
 pub const MEMBER: &str = "lowtide:member";
+/// On an instance: which of its tags came from its fleet.
+pub const MARKER: &str = "lowtide:tags";
 
 /// The filter for what an installation owns.
 pub fn of(installation: &InstallationId) -> Value {
@@ -46,9 +51,29 @@ pub fn specification(
         (FLEET, owner.fleet.as_str()),
         (MEMBER, owner.member.as_str()),
     ];
-    json!({"ResourceType": resource_type, "Tag": list(theirs.chain(ours))})
+    let marker = (resource_type == "instance").then(|| marker(tags));
+    let marker = marker.as_deref().map(|marker| (MARKER, marker));
+    json!({"ResourceType": resource_type, "Tag": list(theirs.chain(ours).chain(marker))})
 }
 
-fn list<'a>(tags: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
+/// A digest of what else is tagged, and one of each key. All the keys themselves would not fit in a tag.
+pub(super) fn marker(tags: &Tags) -> String {
+    let keys = tags.values.keys().map(|key| digest(key));
+    [digest(&format!("{:?}", tags.also_on))].into_iter().chain(keys).collect::<Vec<_>>().join(" ")
+}
+
+/// Those of an instance's keys that its marker has.
+pub(super) fn given_keys(tags: &BTreeMap<String, String>) -> Vec<&str> {
+    let digests: Vec<_> =
+        tags.get(MARKER).into_iter().flat_map(|it| it.split(' ').skip(1)).collect();
+    let keys = tags.keys().map(String::as_str).filter(|key| !key.starts_with("lowtide:"));
+    keys.filter(|key| digests.contains(&&*digest(key))).collect()
+}
+
+fn digest(text: &str) -> String {
+    URL_SAFE_NO_PAD.encode(&Sha256::digest(text)[..3])
+}
+
+pub(super) fn list<'a>(tags: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
     tags.map(|(key, value)| json!({"Key": key, "Value": value})).collect()
 }

@@ -63,22 +63,23 @@ fn pool(node: &Node, zone: &str) -> Result<Pool, Failure> {
 }
 
 /// A history that starts now has the price in force for each pool.
-pub(super) async fn spot(client: &Client, os: Os) -> Result<BTreeMap<Pool, Rate>, Failure> {
+pub(super) async fn spot(client: Client, os: Os) -> Result<(Time, BTreeMap<Pool, Rate>), Failure> {
     let product = match os {
         Os::Linux => "Linux/UNIX",
         Os::RedHat => "Red Hat Enterprise Linux",
         Os::Suse => "SUSE Linux",
         Os::Windows => "Windows",
     };
-    let now = Time::now().to_string();
-    let input = json!({"ProductDescription": [product], "StartTime": now, "MaxResults": 1000});
+    let now = Time::now();
+    let input =
+        json!({"ProductDescription": [product], "StartTime": now.to_string(), "MaxResults": 1000});
     let prices = client.list(&SPOT_PRICES, input, "spotPriceHistorySet", |node| {
         let price = Rate::from_usd(node.required("spotPrice")?);
         Ok((node.time("timestamp"), pool(node, "availabilityZone")?, price))
     });
     let mut prices = prices.await.complete()?;
     prices.sort();
-    Ok(prices.into_iter().map(|(_, pool, price)| (pool, price)).collect())
+    Ok((now, some(prices.into_iter().map(|(_, pool, price)| (pool, price)), "spot prices")?))
 }
 
 pub(super) async fn on_demand(

@@ -47,6 +47,7 @@ impl World {
             probes: Default::default(),
         });
         let setup = Setup {
+            connector: None,
             store,
             clouds: [(CloudName::LOCAL, cloud.cloud())].into(),
             traffic: traffic.clone(),

@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 
 use lowtide_model::{
-    self as model, Calendar, Capacity, Fleet, Healing, Launch, Mix, Pools, ResourceId,
-    ReturnToSpot, Strategy, TimeZone, Victim,
+    self as model, Calendar, Capacity, CommitmentKind, Fleet, Healing, Mix, Pools, ResourceId,
+    ReturnToSpot, Strategy, TimeZone, Vendor, Victim,
 };
 
 use super::roll::uses_probes;
-use super::{CapacityUnit, Elastigroup, Orientation, PerformAt, RevertToSpot, TerminationPolicy};
+use super::{
+    CapacityUnit, Elastigroup, HealthCheckType, Orientation, PerformAt, PlacementTenancy,
+    RevertToSpot, TerminationPolicy,
+};
 use crate::diagnostic::excerpt;
 use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::kinds::cloud::Cloud;
-use crate::kinds::{elements, seconds, user_data};
+use crate::kinds::{elements, seconds};
 use crate::lowered::{Lowered, Wait};
 use crate::path;
 use crate::schema::Verdict;
@@ -28,19 +31,18 @@ impl Definition for Elastigroup {
     const VERDICTS: &'static [Verdict] = super::verdicts::VERDICTS;
 
     fn lower(mut self, id: ResourceId, findings: &mut Findings) -> Lowered {
-        let cloud = Cloud::named(self.region.as_deref(), "region", findings);
+        let region = self.region_name(findings);
+        let cloud = Cloud::named(region, "region", findings);
         let usual = Fleet::new(id, cloud.name.clone());
         let (roll, roll_wait) = self.update_policy.take().unwrap_or_default().lower(findings);
-        let script = self.user_data.take();
+        let launch = self.launch(&cloud, findings);
         let fleet = Fleet {
             name: findings.label("name", self.name.take()).unwrap_or(usual.name),
+            vendor: cloud.is_real.then_some(Vendor::Aws),
             capacity: self.capacity(&cloud, findings),
             pools: self.pools(&cloud, findings),
             strategy: self.strategy(findings),
-            launch: Launch {
-                user_data: script.and_then(|s| user_data::read(&s, "userData", findings)),
-                ..Launch::default()
-            },
+            launch,
             healing: self.healing(findings),
             drain: self.draining_timeout.map_or(usual.drain, seconds),
             max_replacing_percent: self
@@ -57,6 +59,19 @@ impl Definition for Elastigroup {
 }
 
 impl Elastigroup {
+    /// A zone's name begins with its region's.
+    fn region_name(&self, findings: &mut Findings) -> Option<&str> {
+        let zone = self.availability_zones.iter().flatten().next();
+        let of_zone = zone.and_then(|zone| {
+            let number = zone.find(|c: char| c.is_ascii_digit())?;
+            zone.get(..=number)
+        });
+        self.region.as_deref().or(of_zone).or_else(|| {
+            findings.require("region", "availabilityZones");
+            None
+        })
+    }
+
     fn capacity(&mut self, cloud: &Cloud, findings: &mut Findings) -> Capacity {
         let (min, desired) = (self.min_size.unwrap_or(0), self.desired_capacity);
         findings.ascending(&[
@@ -106,7 +121,7 @@ impl Elastigroup {
                 .map(|(at, name)| cloud.instance_type(&name, &at, findings))
                 .collect()
         };
-        // The vendor also takes `zone:subnet:placement-group`, of which only the zone has a meaning here.
+
         let zones = |at, list: &mut Option<Vec<String>>, findings: &mut Findings| -> Vec<_> {
             let zone = |(at, name): (String, String)| {
                 cloud.zone(name.split(':').next().unwrap_or_default(), &at, findings)
@@ -130,6 +145,8 @@ impl Elastigroup {
                 &mut self.instance_types_preferred_spots,
                 findings,
             ),
+            requirements: None,
+            single_zone: self.restrict_single_az.unwrap_or(false),
         };
         among(PREFERRED_ZONES, &pools.preferred_zones, "availabilityZones", &pools.zones, findings);
         among(
@@ -139,6 +156,9 @@ impl Elastigroup {
             &pools.spot_types,
             findings,
         );
+        if cloud.is_real {
+            self.require(&mut pools, findings);
+        }
         if pools.on_demand_types.is_empty() {
             pools.on_demand_types.clone_from(&pools.spot_types);
         }
@@ -162,14 +182,32 @@ impl Elastigroup {
             mix: mix.or(self.spot_percentage.map(Mix::SpotPercent)).unwrap_or(usual.mix),
             fallback: self.fallback_to_ondemand.unwrap_or(usual.fallback),
             return_to_spot: self.revert_to_spot.take().unwrap_or_default().lower(findings),
+            weigh_on_demand_price: self.consider_od_pricing.unwrap_or(usual.weigh_on_demand_price),
+            wanted_lifetime: seconds(self.minimum_instance_lifetime.unwrap_or(0) * 3600),
+            on_demand_recovery_percent: self.immediate_od_recover_threshold.filter(|it| *it > 0),
+            commitments: self.commitments(findings),
         }
+    }
+
+    fn commitments(&self, findings: &mut Findings) -> Option<CommitmentKind> {
+        let (kind, path) = match (self.utilize_commitments, self.utilize_reserved_instances) {
+            (Some(true), _) => (CommitmentKind::Spend, "utilizeCommitments"),
+            (_, Some(true)) => (CommitmentKind::Reservation, "utilizeReservedInstances"),
+            _ => return None,
+        };
+        if self.placement_tenancy == Some(PlacementTenancy::Dedicated) {
+            findings.note(path, "has no effect: only commitments for shared tenancy are counted");
+            return None;
+        }
+        Some(kind)
     }
 
     fn healing(&self, findings: &mut Findings) -> Healing {
         let usual = Healing::default();
         let tolerance = self.health_check_unhealthy_duration_before_replacement;
         Healing {
-            enabled: uses_probes(self.health_check_type, "healthCheckType", findings)
+            ignore_probes: !uses_probes(self.health_check_type, "healthCheckType", findings),
+            enabled: self.health_check_type != Some(HealthCheckType::None)
                 && self.auto_healing.unwrap_or(usual.enabled),
             grace: self.health_check_grace_period.map_or(usual.grace, seconds),
             tolerance: tolerance.map_or(usual.tolerance, seconds),

@@ -1,12 +1,17 @@
 //! `spotinst:aws:Elastigroup`
 
+mod launch;
 mod lower;
 mod roll;
 mod verdicts;
 
+pub use launch::{Image, ImageSet, ResourceRequirement};
 pub use roll::{FailureAction, OnFailure, RollAction, RollConfig, RollStrategy, UpdatePolicy};
 
-use super::DAY_SECONDS;
+use super::{
+    CpuCredits, CpuOptions, DAY_SECONDS, EbsBlockDevice, EphemeralBlockDevice, MetadataOptions,
+    NetworkInterface, PlacementTenancy, Product, ResourceTagSpecification,
+};
 use crate::schema::declare::{choices, properties};
 
 /// The most capacity of one fleet.
@@ -19,8 +24,10 @@ properties! {
         name: String,
         /// A label for people.
         description: String => noted("it is a label for people, and is only kept with the resource"),
-        /// Where the machines run. `local` makes them processes on the server's host.
-        region: String => required().replaces().lowercase(),
+        /// Where the machines run: an AWS region, or `local`, which makes them processes on the server's host. Unset, the region of `availabilityZones`.
+        region: String => replaces().lowercase(),
+        /// The name of the linked cloud. Unset, the provider's `account`, or else the only AWS account that is linked.
+        account: String => replaces(),
 
         /// The least capacity.
         min_size: u32 => default(0).range(0, MAX_CAPACITY),
@@ -33,7 +40,7 @@ properties! {
         /// The weights under `capacityUnit: weight`. A type that is not listed weighs its number of vCPUs.
         instance_types_weights: Vec<InstanceTypeWeight>,
 
-        /// The types that may be bought as spot. Unset, any type.
+        /// The types that may be bought as spot. Unset, those that meet `resourceRequirements`, or else the on-demand types.
         instance_types_spots: Vec<String>,
         /// The spot types to use while they can be had.
         instance_types_preferred_spots: Vec<String>,
@@ -41,10 +48,14 @@ properties! {
         instance_types_ondemand: String,
         /// Further types that may be bought on-demand.
         on_demand_types: Vec<String>,
-        /// The zones that may be used. Unset, every zone.
+        /// Chooses types by what they are made of, and narrows `instanceTypesSpots`. One entry at most.
+        resource_requirements: Vec<ResourceRequirement>,
+        /// The zones that may be used, each as `zone`, `zone:subnet` or `zone:subnet:placement-group`. Unset, every zone.
         availability_zones: Vec<String>,
         /// The zones to use while they have capacity.
         preferred_availability_zones: Vec<String>,
+        /// Whether all machines are in one zone, which is chosen anew whenever there are none.
+        restrict_single_az: bool => default(false),
 
         /// How price is weighed against availability.
         orientation: Orientation => default("balanced"),
@@ -54,6 +65,16 @@ properties! {
         ondemand_count: u32 => range(0, MAX_CAPACITY),
         /// Whether to buy on-demand when spot cannot be had.
         fallback_to_ondemand: bool => default(true),
+        /// Whether to buy on-demand where it costs no more than spot.
+        consider_od_pricing: bool => default(true),
+        /// A loss of this percentage of the capacity at once is made up for on-demand, without trying spot first.
+        immediate_od_recover_threshold: u8 => range(0, 100),
+        /// Hours. A pool that has been losing machines sooner than this is used only when no other spot pool can be.
+        minimum_instance_lifetime: u32 => range(0, 720),
+        /// Whether to fill the account's unused reserved instances before buying anything else.
+        utilize_reserved_instances: bool,
+        /// The same for its reserved instances and its savings plans.
+        utilize_commitments: bool,
         /// When machines bought as a fallback are exchanged for spot. Unset, at any time.
         revert_to_spot: RevertToSpot,
         /// The share of capacity that may be replaced by choice at one time, and always one machine at least.
@@ -63,7 +84,7 @@ properties! {
         /// Seconds from a machine's last new request to its termination.
         draining_timeout: u32 => default(120).range(0, DAY_SECONDS),
 
-        /// What judges a machine's health. Under `HCS`, or unset, one that fails the fleet's health checks is replaced. Under `EC2` or `NONE` it only gets no traffic. The other types are refused.
+        /// What judges a machine's health. Under `HCS`, or unset, one that fails the fleet's health checks or EC2's status checks is replaced. Under `EC2` only the status checks get it replaced, and under `NONE` nothing does; it then only gets no traffic. The other types are refused.
         health_check_type: HealthCheckType,
         /// Seconds after its launch in which a machine is not replaced for its health.
         health_check_grace_period: u32 => default(300).range(0, DAY_SECONDS),
@@ -72,11 +93,45 @@ properties! {
         /// Whether unhealthy machines are replaced.
         auto_healing: bool => default(true),
 
-        /// The script that each machine runs, plain or in base64. On the local cloud it is the machine, and finds its address in `LOWTIDE_MACHINE_IP`.
+        /// The script that each machine runs, plain or in base64, where it may be compressed with gzip. On the local cloud it is the machine, and finds its address in `LOWTIDE_MACHINE_IP`.
         user_data: String,
         /// Labels for the machines.
-        tags: Vec<Tag> => noted("local machines carry no tags, so they are only kept with the resource"),
-        /// What happens to running machines when `userData` changes. Unset, only new machines get the change.
+        tags: Vec<Tag>,
+        /// What else carries `tags`.
+        resource_tag_specifications: Vec<ResourceTagSpecification>,
+        /// The machine image. Only types of its architecture are bought.
+        image_id: String,
+        /// Images for several architectures. Each machine boots the first that suits it.
+        images: Vec<ImageSet>,
+        /// The operating system, whose licence is part of the price. Unset, Linux.
+        product: Product,
+        /// The subnets, which also narrow the zones. Unset, those of the default VPC.
+        subnet_ids: Vec<String>,
+        /// The ids of the security groups.
+        security_groups: Vec<String>,
+        /// The network interfaces. Unset, one.
+        network_interfaces: Vec<NetworkInterface>,
+        /// The EBS volumes besides the image's, and changes to those.
+        ebs_block_devices: Vec<EbsBlockDevice>,
+        /// The instance store volumes.
+        ephemeral_block_devices: Vec<EphemeralBlockDevice>,
+        /// Whether EBS gets bandwidth of its own.
+        ebs_optimized: bool,
+        /// The instance profile, by name or ARN.
+        iam_instance_profile: String,
+        /// The SSH key pair.
+        key_name: String,
+        /// The instance metadata service. Unset, as the image and the account say.
+        metadata_options: MetadataOptions,
+        /// The processor.
+        cpu_options: CpuOptions,
+        /// What burstable types do when their credits are spent.
+        cpu_credits: CpuCredits,
+        /// Who else is on a machine's hardware.
+        placement_tenancy: PlacementTenancy,
+        /// Whether CloudWatch gets the machines' metrics every minute.
+        enable_monitoring: bool,
+        /// What happens to running machines when their launch settings change. Unset, only new machines get the change.
         update_policy: UpdatePolicy,
 
         /// The healthy capacity that a Pulumi create or update waits for.
@@ -163,7 +218,7 @@ choices! {
     pub enum HealthCheckType {
         /// The fleet's health checks.
         HealthChecks = "HCS",
-        /// Only whether the machine runs.
+        /// EC2's status checks.
         Ec2 = "EC2",
         /// Nothing.
         None = "NONE",

@@ -15,6 +15,8 @@ properties! {
     pub struct UpdatePolicy {
         /// Whether a change replaces the running machines, batch by batch.
         should_roll: bool => default(false),
+        /// Whether changed tags go to the running machines, with no roll.
+        auto_apply_tags: bool => default(false),
         /// How they are replaced.
         roll_config: RollConfig,
     }
@@ -94,6 +96,7 @@ impl UpdatePolicy {
         let usual = RollPolicy::default();
         let policy = RollPolicy {
             on_change: self.should_roll.unwrap_or(usual.on_change),
+            retag: self.auto_apply_tags.unwrap_or(usual.retag),
             batch_percent: config.batch_size_percentage.unwrap_or(usual.batch_percent),
             grace: config.grace_period.map(seconds),
             use_probes: uses_probes(

@@ -5,45 +5,12 @@ use crate::schema::Verdict;
 
 pub(super) const VERDICTS: &[Verdict] = &[
     (
-        Noted("a local machine is a process, with no image or hardware to choose"),
-        &[
-            "cpuCredits",
-            "cpuOptions",
-            "ebsBlockDevices",
-            "ebsOptimized",
-            "ephemeralBlockDevices",
-            "imageId",
-            "images",
-            "placementTenancy",
-            "product",
-        ],
+        Noted("machines are billed by the second"),
+        &["scalingStrategies.terminateAtEndOfBillingHour"],
     ),
-    (
-        Noted("a local machine has a loopback address and no cloud network"),
-        &["elasticIps", "networkInterfaces", "securityGroups", "subnetIds"],
-    ),
-    (
-        Noted("a local machine has no cloud identity, login or monitoring"),
-        &["enableMonitoring", "iamInstanceProfile", "keyName", "metadataOptions"],
-    ),
-    (
-        Noted("local machines carry no tags"),
-        &["resourceTagSpecifications", "updatePolicy.autoApplyTags"],
-    ),
-    (
-        Noted("the local cloud has no reservations and no billing hours"),
-        &[
-            "scalingStrategies.terminateAtEndOfBillingHour",
-            "utilizeCommitments",
-            "utilizeReservedInstances",
-        ],
-    ),
-    (
-        Noted("it tunes the vendor's own scoring of markets"),
-        &["immediateOdRecoverThreshold", "lifetimePeriod", "minimumInstanceLifetime"],
-    ),
+    (Noted("the vendor gives it no meaning; see `minimumInstanceLifetime`"), &["lifetimePeriod"]),
+    (Refused("machines cannot take an elastic address yet"), &["elasticIps"]),
     (Noted("it exports the logs of the vendor's own service"), &["logging"]),
-    (Noted("on-demand is always chosen where it costs less than spot"), &["considerOdPricing"]),
     (
         Noted("a failed roll always keeps the target capacity"),
         &["updatePolicy.rollConfig.strategy.onFailure.shouldDecrementTargetCapacity"],
@@ -92,16 +59,6 @@ pub(super) const VERDICTS: &[Verdict] = &[
     (
         Refused("machines cannot signal or run a script at their end yet"),
         &["shutdownScript", "signals"],
-    ),
-    (
-        Refused(
-            "types cannot be chosen by their attributes yet; list them in `instanceTypesSpots`",
-        ),
-        &["resourceRequirements"],
-    ),
-    (
-        Refused("a fleet does not pick one zone by itself; name one in `availabilityZones`"),
-        &["restrictSingleAz"],
     ),
     (
         Refused(

@@ -9,7 +9,7 @@ use super::{Health, Routing, RoutingAction, RuleScaleGroup, ScaleGroup};
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Output, Resource, Role};
-use crate::kinds::cloud::Cloud;
+
 use crate::kinds::{Protocol, elements, seconds, url_path};
 use crate::lowered::Lowered;
 use crate::schema::Support::{Noted, Refused};
@@ -41,7 +41,6 @@ impl Definition for RuleScaleGroup {
     }];
 
     fn lower(self, id: ResourceId, findings: &mut Findings) -> Lowered {
-        Cloud::named(self.cloud_connector_id.as_deref(), "cloudConnectorId", findings);
         let group = self.scale_group.unwrap_or_default();
         let mut rule = Rule {
             name: findings.label("name", self.name).unwrap_or_else(|| id.to_string()),

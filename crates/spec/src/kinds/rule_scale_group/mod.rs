@@ -11,7 +11,7 @@ properties! {
     pub struct RuleScaleGroup {
         /// What tables and events call the rule.
         name: String,
-        /// The cloud that the fleet is on: `local`.
+        /// The cloud that the fleet is on: `local`, or the name of a linked cloud.
         cloud_connector_id: String => required(),
         /// The fleet, and the capacity that it wakes to.
         scale_group: ScaleGroup => required(),

@@ -25,7 +25,9 @@ def run_instances(call: Call) -> Json:
             raise AwsError("IdempotentParameterMismatch", "The token was used with other arguments.")
         return dict(reply)
     _check(call)
-    reply = call.forward()
+    # moto knows no instance store.
+    disks = [it for it in params.get("BlockDeviceMappings", []) if "VirtualName" not in it]
+    reply = call.forward(BlockDeviceMappings=disks or None)
     state["tokens"][token] = (params, reply)
     for instance in reply["Instances"]:
         state["hidden"][instance["InstanceId"]] = call.account.settings.get("hide_new")

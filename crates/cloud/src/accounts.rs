@@ -1,0 +1,53 @@
+//! What only a real account has.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lowtide_model::{Blueprint, Commitment, Fleet, InstallationId, Link, Market, ResourceId, Tags};
+
+use crate::{Cloud, Outcome};
+
+/// Turns links into clouds.
+pub trait Connector: Send + Sync {
+    /// Calls nothing yet.
+    fn connect(&self, link: &Link, region: &str) -> Cloud;
+
+    /// The least that the link's credentials must be allowed for these fleets, in the cloud's own policy language.
+    fn policy(&self, link: &Link, installation: &InstallationId, fleets: &[Fleet]) -> String;
+}
+
+/// One region of a linked account.
+#[async_trait]
+pub trait Account: Send + Sync {
+    /// The part of the market in which a blueprint can be launched, at its prices. Cached like the whole.
+    async fn market_for(&self, blueprint: &Blueprint) -> Outcome<Arc<Market>>;
+
+    /// What is left of the account's commitments after all use but the installation's, in the order in which the
+    /// cloud applies them. Cached. Those to spend are looked up only if `spend` is set.
+    async fn commitments(
+        &self,
+        installation: &InstallationId,
+        spend: bool,
+    ) -> Outcome<Vec<Commitment>>;
+
+    /// Gives `tags` to the fleet's machines of the last listing. It makes no call if they have them.
+    async fn retag(
+        &self,
+        installation: &InstallationId,
+        fleet: &ResourceId,
+        tags: &Tags,
+    ) -> Outcome<()>;
+
+    /// Tries what these fleets need, and changes nothing.
+    async fn check(&self, installation: &InstallationId, fleets: &[Fleet]) -> Vec<Trial>;
+
+    /// Removes what the driver has set up for the installation, whose last fleet here is gone.
+    async fn release(&self, installation: &InstallationId) -> Outcome<()>;
+}
+
+/// One thing that [`Account::check`] tried.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trial {
+    pub what: String,
+    pub outcome: Outcome<()>,
+}

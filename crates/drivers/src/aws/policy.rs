@@ -1,0 +1,113 @@
+//! The least IAM policy for the features in use.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lowtide_model::{AwsAccess, CommitmentKind, Fleet, InstallationId};
+use serde_json::{Value, json};
+
+use super::{
+    client::{Operation, Scope},
+    ec2::{self, notices, tags},
+    market,
+};
+
+/// The operations of each feature, if it is in use.
+pub(super) fn operations(access: &AwsAccess, fleets: &[Fleet]) -> Vec<Operation> {
+    let any = |uses: fn(&Fleet) -> bool| fleets.iter().any(uses);
+    let features = [
+        (ec2::OPERATIONS, true),
+        (market::OPERATIONS, true),
+        (notices::OPERATIONS, access.notice_queue),
+        (ec2::retag::OPERATIONS, any(|fleet| fleet.roll.retag)),
+        (market::reservations::OPERATIONS, any(|fleet| fleet.strategy.commitments.is_some())),
+        (
+            market::savings_plans::OPERATIONS,
+            any(|fleet| fleet.strategy.commitments == Some(CommitmentKind::Spend)),
+        ),
+    ];
+    features.into_iter().filter(|(_, is_used)| *is_used).flat_map(|(it, _)| it).copied().collect()
+}
+
+pub fn policy(access: &AwsAccess, installation: &InstallationId, fleets: &[Fleet]) -> Value {
+    let mut actions = BTreeMap::<_, BTreeSet<_>>::new();
+    for operation in operations(access, fleets) {
+        actions.entry(operation.scope).or_default().extend(operation.actions());
+    }
+    let name = notices::name(installation);
+    let statements = actions.into_iter().map(|(scope, actions)| match scope {
+        Scope::Any => allow(json!(actions), json!("*"), None),
+        Scope::Tagged => {
+            let tag = format!("aws:ResourceTag/{}", tags::INSTALLATION);
+            allow(json!(actions), json!("*"), Some(json!({"StringEquals": {tag: installation}})))
+        }
+        Scope::Notices => {
+            let arns = [format!("arn:*:sqs:*:*:{name}"), format!("arn:*:events:*:*:rule/{name}")];
+            allow(json!(actions), json!(arns), None)
+        }
+    });
+    let statements: Vec<_> = statements.chain(launching(fleets)).collect();
+    json!({"Version": "2012-10-17", "Statement": statements})
+}
+
+/// What EC2 asks of the caller in the course of a launch.
+fn launching(fleets: &[Fleet]) -> Vec<Value> {
+    let only = |actions: &[&str], test: &str, key: &str, value: &str| {
+        allow(json!(actions), json!("*"), Some(json!({test: {key: value}})))
+    };
+    let mut statements = vec![
+        only(&["ec2:CreateTags"], "StringEquals", "ec2:CreateAction", "RunInstances"),
+        only(
+            &["iam:CreateServiceLinkedRole"],
+            "StringEquals",
+            "iam:AWSServiceName",
+            "spot.amazonaws.com",
+        ),
+    ];
+    let blueprints = || fleets.iter().map(|fleet| &fleet.launch.blueprint);
+    if blueprints().any(|it| it.identity.is_some()) {
+        statements.push(only(
+            &["iam:PassRole"],
+            "StringEquals",
+            "iam:PassedToService",
+            "ec2.amazonaws.com",
+        ));
+    }
+    if blueprints().flat_map(|it| &it.disks).any(|disk| disk.encryption_key.is_some()) {
+        let actions = [
+            "kms:CreateGrant",
+            "kms:Decrypt",
+            "kms:DescribeKey",
+            "kms:GenerateDataKeyWithoutPlaintext",
+            "kms:ReEncrypt*",
+        ];
+        statements.push(only(&actions, "StringLike", "kms:ViaService", "ec2.*.amazonaws.com"));
+    }
+    statements
+}
+
+fn allow(actions: Value, resources: Value, condition: Option<Value>) -> Value {
+    let mut statement = json!({"Effect": "Allow", "Action": actions, "Resource": resources});
+    if let Some(condition) = condition {
+        statement["Condition"] = condition;
+    }
+    statement
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_installations_own_machines_may_be_ended() {
+        let policy = policy(&AwsAccess::default(), &"us".into(), &[]);
+        let statements = policy["Statement"].as_array().unwrap().iter();
+        let ending: Vec<_> = statements.filter(|it| it.to_string().contains("Terminate")).collect();
+        let ours = json!({"StringEquals": {"aws:ResourceTag/lowtide:installation": "us"}});
+        assert_eq!(ending.iter().map(|it| &it["Condition"]).collect::<Vec<_>>(), [&ours]);
+        for unused in
+            ["sqs:", "events:", "PassRole", "kms:", "DeleteTags", "Reserved", "savingsplans:"]
+        {
+            assert!(!policy.to_string().contains(unused), "{unused}");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Checking that linked accounts allow what their fleets need.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use lowtide_api::{CloudQuery, CloudReport, CloudReports, CloudTrial, Error, ErrorCode};
+use lowtide_cloud::Connector;
+use lowtide_model::{CloudName, Fleet, Link, Vendor};
+
+use crate::{Engine, Result};
+
+impl Engine {
+    pub async fn check_clouds(&self, query: &CloudQuery) -> Result<CloudReports> {
+        let is_asked = |link: &&Link| query.name.as_ref().is_none_or(|name| *name == link.name);
+        let links: Vec<_> = self.state().links.values().filter(is_asked).cloned().collect();
+        if let Some(name) = query.name.as_ref().filter(|_| links.is_empty()) {
+            return Err(Error::new(ErrorCode::NotFound, format!("no cloud is linked as {name:?}")));
+        }
+        if let Some(region) = query.region.as_ref().filter(|it| !CloudName::is_region(it)) {
+            return Err(Error::new(ErrorCode::BadRequest, format!("{region:?} is not a region")));
+        }
+        let connector = self.0.setup.connector.as_deref();
+        let reports =
+            links.iter().filter_map(|link| Some(self.check_link(connector?, link, query)));
+        Ok(CloudReports { clouds: join_all(reports).await })
+    }
+
+    async fn check_link(
+        &self,
+        connector: &dyn Connector,
+        link: &Link,
+        query: &CloudQuery,
+    ) -> CloudReport {
+        let installation = &self.installation();
+        let mut regions = BTreeMap::<String, Vec<Fleet>>::new();
+        for fleet in self.state().fleets.values().map(|it| &it.assignment.fleet) {
+            if fleet.cloud.account() == Some(&link.name) {
+                regions.entry(fleet.cloud.region().into()).or_default().push(fleet.clone());
+            }
+        }
+        let usual = match link.access.vendor() {
+            Vendor::Aws => "us-east-1",
+        };
+        if let Some(region) = query.region.as_deref().or(regions.is_empty().then_some(usual)) {
+            regions.entry(region.into()).or_default();
+        }
+        let trials = regions.iter().map(|(region, fleets)| async move {
+            let name = CloudName::linked(&link.name, region);
+            let in_use = self.state().clouds.get(&name).map(|sight| sight.cloud.clone());
+            let cloud = in_use.unwrap_or_else(|| connector.connect(link, region));
+            let Some(account) = cloud.account else { return Vec::new() };
+            let trials = account.check(installation, fleets).await.into_iter().map(|trial| {
+                let problem = trial.outcome.err().map(|error| error.to_string());
+                CloudTrial { region: region.clone(), what: trial.what, problem }
+            });
+            trials.collect()
+        });
+        let trials = join_all(trials).await.concat();
+        let fleets: Vec<_> = regions.into_values().flatten().collect();
+        CloudReport {
+            name: link.name.clone(),
+            trials,
+            policy: connector.policy(link, installation, &fleets),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The tests in `xtask/tests/aws`, against moto.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+
+use super::Report;
+use crate::support::{namespace, process::Run, python, workspace};
+
+const FOLDER: &str = "xtask/rigs/aws";
+const TESTS: [&str; 4] = ["--package", "xtask", "--test", "aws"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the tests whose names contain one of these
+    filters: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        namespace::enter(install)?;
+        test(&self.filters)
+    }
+}
+
+pub fn install() -> Result<()> {
+    environment()?;
+    workspace::build(&TESTS)
+}
+
+pub fn run(_: &Path, report: &mut Report) -> Result<()> {
+    report.check("aws", || test(&[]));
+    Ok(())
+}
+
+/// The layer is checked beside the packages that it imports.
+pub fn lint() -> Result<()> {
+    let python = environment()?.join("python");
+    for tool in [&["ruff", "check"][..], &["ruff", "format", "--check"], &["mypy"]] {
+        let mut command = Command::new(&python);
+        command.arg("-m").args(tool).current_dir(workspace::path(FOLDER));
+        command
+            .env("RUFF_NO_CACHE", "true")
+            .env("MYPY_CACHE_DIR", workspace::target("mypy-aws")?)
+            .read()?;
+    }
+    Ok(())
+}
+
+fn test(filters: &[String]) -> Result<()> {
+    let (bin, cargo) = (environment()?, workspace::cargo());
+    let mut command = Command::new(bin.join("python"));
+    for (name, _) in cargo.get_envs() {
+        command.env_remove(name);
+    }
+    command
+        .args(["-m", "layer"])
+        .arg(cargo.get_program())
+        .args(["test", "--quiet", "--offline"])
+        .args(TESTS)
+        // The tests mostly wait.
+        .args(["--", "--test-threads=8"])
+        .args(filters)
+        .current_dir(workspace::path(FOLDER))
+        .env("PYTHONPYCACHEPREFIX", bin.with_file_name("bytecode"))
+        .shown()
+}
+
+fn environment() -> Result<PathBuf> {
+    let requirements = fs::read_to_string(workspace::path(FOLDER).join("requirements.txt"))?;
+    python::environment("moto", &requirements.lines().collect::<Vec<_>>())
+}
