@@ -56,7 +56,7 @@ pub fn catalog_from_csv(text: &str) -> Result<Vec<MachineType>, ReadError> {
     })
 }
 
-/// Reads a table whose first column names each row.
+/// Reads a table whose first column names each row. A spreadsheet's row of totals is passed over.
 fn named_rows<T>(
     table: &Table,
     text: &str,
@@ -64,8 +64,14 @@ fn named_rows<T>(
     mut read: impl FnMut(&str, &Row) -> Result<T, String>,
 ) -> Result<Vec<T>, ReadError> {
     let (mut rows, mut lines) = (Vec::new(), HashMap::new());
+    let mut cpu_so_far = 0;
     table.read(text, |row| {
-        let name = row.text(table.required[0])?;
+        let (name, cpu) =
+            (row.text(table.required[0])?, row.whole("cpu_milli", 1e18, "that is too much")?);
+        if cpu == cpu_so_far && !rows.is_empty() && is_total(name) {
+            return Ok(());
+        }
+        cpu_so_far += cpu;
         if let Some(first) = lines.insert(name.to_owned(), row.line) {
             let shown: String = name.chars().take(80).collect();
             return Err(format!("{shown:?} is already on line {first}"));
@@ -77,6 +83,11 @@ fn named_rows<T>(
         Ok(())
     })?;
     Ok(rows)
+}
+
+fn is_total(name: &str) -> bool {
+    let word = name.trim_end_matches(':');
+    ["total", "totals", "grand total", "sum"].iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 fn size(row: &Row) -> Result<(u64, u64, u64), String> {
@@ -95,7 +106,7 @@ mod tests {
     #[test]
     fn a_file_as_a_spreadsheet_saves_it_reads_like_a_clean_one() {
         let clean = pods_from_csv("name,cpu_milli,memory_mib,gpus\nname,250,64,0\nb,1500,2048,1\n");
-        let saved = "\u{feff}Our pods\r\n\r\nGPUs;Name;CPU milli;Memory MiB\r\n;name;250;64\r\n;;;\r\n1;b;1500.0;2048";
+        let saved = "\u{feff}Our pods\r\n\r\nGPUs;Name;CPU milli;Memory MiB\r\n;name;250;64\r\n;;;\r\n1;b;1500.0;2048\r\n1;Total;1750;2112";
         assert_eq!(pods_from_csv(saved), clean);
         let requests = &clean.unwrap()[1].spec.requests;
         assert_eq!(*requests, Resources::new(1500, 2048).with(Resources::GPU, 1));
