@@ -3,6 +3,7 @@
 //! Each capability is a trait of its own. A driver implements those that its cloud has, and hands them over as a [`Cloud`].
 
 mod accounts;
+mod attachments;
 mod changes;
 mod clock;
 pub mod conformance;
@@ -17,6 +18,7 @@ use async_trait::async_trait;
 use lowtide_model::Market;
 
 pub use accounts::{Account, Connector, Trial};
+pub use attachments::Attachments;
 pub use changes::{ChangeSignal, Changes};
 pub use clock::{Clock, ManualClock};
 pub use interruptions::{Blow, Interruption, Interruptions, Outages, Scope};
@@ -38,15 +40,20 @@ pub struct Cloud {
     pub prices: Arc<dyn Prices>,
     pub interruptions: Option<Arc<dyn Interruptions>>,
     pub account: Option<Arc<dyn Account>>,
+    pub attachments: Option<Arc<dyn Attachments>>,
 }
 
 impl Cloud {
     pub fn new(machines: Arc<dyn Machines>, prices: Arc<dyn Prices>) -> Self {
-        Self { machines, prices, interruptions: None, account: None }
+        Self { machines, prices, interruptions: None, account: None, attachments: None }
     }
 
     pub fn with_account(self, account: Arc<dyn Account>) -> Self {
         Self { account: Some(account), ..self }
+    }
+
+    pub fn with_attachments(self, attachments: Arc<dyn Attachments>) -> Self {
+        Self { attachments: Some(attachments), ..self }
     }
 
     pub fn with_interruptions(self, interruptions: Arc<dyn Interruptions>) -> Self {

@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    Calendar, CloudName, CommitmentKind, InstanceType, Launch, Lifecycle, Market, Offer, Pool,
-    Probe, Requirements, ResourceId, Vendor, Zone,
+    Attachment, BalancerKind, Calendar, CloudName, CommitmentKind, InstanceType, Launch, Lifecycle,
+    Market, Offer, Pool, Probe, Requirements, ResourceId, Vendor, Zone,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,7 @@ pub struct Fleet {
     /// A machine serves only while all of these pass. With none, it serves once it runs.
     pub probes: Vec<Probe>,
     pub healing: Healing,
+    pub attachments: Vec<Attachment>,
     /// From the last new request to termination.
     pub drain: Duration,
     /// The share of the target that may be replaced by choice at one time; always at least one machine.
@@ -48,6 +49,7 @@ impl Fleet {
             launch: Launch::default(),
             probes: Vec::new(),
             healing: Healing::default(),
+            attachments: Vec::new(),
             drain: Duration::from_secs(120),
             max_replacing_percent: 34,
             victim: Victim::default(),
@@ -191,6 +193,8 @@ pub struct Healing {
     pub enabled: bool,
     /// Replace a machine only for the cloud's own checks.
     pub ignore_probes: bool,
+    /// Also replace a machine that a balancer of this kind finds unhealthy.
+    pub balancers: Option<BalancerKind>,
     /// No machine is replaced for its health until this long after its launch.
     pub grace: Duration,
     /// How long a machine that has been healthy may fail before it is replaced.
@@ -202,6 +206,7 @@ impl Default for Healing {
         Self {
             enabled: true,
             ignore_probes: false,
+            balancers: None,
             grace: Duration::from_secs(300),
             tolerance: Duration::ZERO,
         }
@@ -233,6 +238,8 @@ pub struct RollPolicy {
     /// Drain the old machines before they end.
     pub drain: bool,
     pub on_failure: OnRollFailure,
+    /// The drain of the machines that a failure removes; the fleet's if unset.
+    pub failure_drain: Option<Duration>,
 }
 
 impl Default for RollPolicy {
@@ -246,6 +253,7 @@ impl Default for RollPolicy {
             min_healthy_percent: 50,
             drain: true,
             on_failure: OnRollFailure::Halt,
+            failure_drain: None,
         }
     }
 }
@@ -256,6 +264,8 @@ pub enum OnRollFailure {
     Halt,
     /// Also take the earlier batches back to the old settings.
     Undo,
+    /// The same for this many of the latest batches, the failed one among them.
+    UndoLast(u32),
 }
 
 /// Something that a fleet does by itself, and that can be suspended.

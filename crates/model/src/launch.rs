@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hardware, Zone};
+use crate::{Hardware, MachineCredential, Signals, Zone};
 
 /// What is fixed when a machine is launched, so that only a new machine can take a change up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,12 @@ pub struct Launch {
     pub user_data: Option<UserData>,
     pub blueprint: Arc<Blueprint>,
     pub tags: Arc<Tags>,
+    pub signals: Signals,
+    /// Run when the machine is told to shut down, and followed by its signal.
+    pub shutdown_script: Option<UserData>,
+    /// Added to each launch call that has signals, and never stored.
+    #[serde(skip)]
+    pub credential: Option<MachineCredential>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +38,8 @@ pub struct Blueprint {
     pub dedicated_disk_bandwidth: Option<bool>,
     /// Machines go only to zones that have one of these. With none, the cloud picks.
     pub subnets: Vec<String>,
+    /// If there are any, each machine takes one that is free.
+    pub private_addresses: Vec<IpAddr>,
     pub placement_groups: BTreeMap<Zone, String>,
     pub firewalls: Vec<String>,
     pub interfaces: Vec<Interface>,

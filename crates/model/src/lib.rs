@@ -2,6 +2,7 @@
 //!
 //! Vendor resources are lowered to these types, and nothing past that point knows a wire name.
 
+mod attachment;
 mod calendar;
 mod commitment;
 mod event;
@@ -19,8 +20,13 @@ mod pod;
 mod probe;
 mod resources;
 mod rule;
+mod signal;
+mod split;
 mod time;
 
+pub use attachment::{
+    Attachment, Attendance, BalancerKind, DnsRecord, Guest, Presence, RollCall, Stage,
+};
 pub use calendar::{Calendar, TimeZone, WeeklyWindow, WindowError};
 pub use commitment::{Commitment, CommitmentKind};
 pub use event::{Event, EventKind};
@@ -45,4 +51,6 @@ pub use pod::{
 pub use probe::{Health, Probe, ProbeProtocol};
 pub use resources::Resources;
 pub use rule::{Activity, Gate, IgnoredCallers, Route, Rule, RuleCapacity, Slumber};
+pub use signal::{MachineCredential, Signal, Signals};
+pub use split::{GroupCheck, Split, SplitRule};
 pub use time::{Span, Time};

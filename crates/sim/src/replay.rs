@@ -49,6 +49,7 @@ impl Simulation {
                     market: &market,
                     inventory: Inventory { machines: &replay.machines, complete_as_of: Some(now) },
                     health: &BTreeMap::new(),
+                    answers: &[],
                     outcomes: &outcomes,
                     now,
                     seed: 0,

@@ -13,7 +13,7 @@ use crate::{
 
 impl FakeCloud {
     /// Counts a call, and runs its effect unless a mishap comes first.
-    fn call<T>(
+    pub(super) fn call<T>(
         &self,
         call: Call,
         effect: impl FnOnce(&mut World, Option<Mishap>) -> Outcome<T>,
@@ -42,7 +42,9 @@ impl FakeCloud {
 fn draw(world: &mut World, call: Call) -> Option<Mishap> {
     let Faults { throttle, timeout_before, timeout_after, partial_listing, .. } = world.faults;
     let particular = match call {
-        Call::Launch | Call::Terminate => Some((timeout_after, Mishap::TimeoutAfter)),
+        Call::Launch | Call::Terminate | Call::Attach => {
+            Some((timeout_after, Mishap::TimeoutAfter))
+        }
         Call::List => Some((partial_listing, Mishap::Partial)),
         Call::Market => None,
     };

@@ -50,6 +50,7 @@ pub enum Call {
     Terminate,
     List,
     Market,
+    Attach,
 }
 
 /// What befalls one call.

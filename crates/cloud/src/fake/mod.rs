@@ -3,6 +3,7 @@
 //! It runs no task and no call ever waits. Whatever was due by the clock's time happens at the next use, so a test on
 //! virtual time moves the clock to [`FakeCloud::next_step_at`] and calls [`FakeCloud::catch_up`].
 
+mod attachments;
 mod calls;
 mod faults;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use lowtide_model::{
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Blow, Clock, Cloud};
+pub use attachments::ATTACHMENT_DELAY;
 pub use faults::{Call, Faults, Mishap};
 use world::World;
 pub use world::{ENDED_LISTED_FOR, Launched};
@@ -32,8 +34,8 @@ struct State {
     world: World,
     list_interval: Duration,
     /// By [`Call`].
-    counts: [usize; 4],
-    script: [VecDeque<Mishap>; 4],
+    counts: [usize; 5],
+    script: [VecDeque<Mishap>; 5],
 }
 
 /// The types `small`, `medium` and `large` in `zone-a`, `zone-b` and `zone-c`, at the pace of virtual machines.
@@ -72,7 +74,9 @@ impl FakeCloud {
 
     pub fn cloud(&self) -> Cloud {
         let this = Arc::new(self.clone());
-        Cloud::new(this.clone(), this.clone()).with_interruptions(this)
+        Cloud::new(this.clone(), this.clone())
+            .with_attachments(this.clone())
+            .with_interruptions(this)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

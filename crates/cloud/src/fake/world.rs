@@ -14,7 +14,7 @@ use lowtide_model::{
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::Faults;
+use super::{Faults, attachments::Venues};
 use crate::{Blow, CallError, ChangeSignal, LaunchRequest, Outages, Outcome};
 
 /// How long an ended machine is still listed.
@@ -45,6 +45,7 @@ pub struct World {
     pub capacity: HashMap<Pool, usize>,
     pub quotas: HashMap<Lifecycle, usize>,
     pub changes: ChangeSignal,
+    pub(super) venues: Venues,
     /// In order of launch; everything else refers to a machine by its place here.
     pub launched: Vec<Launched>,
     pub by_id: HashMap<MachineId, usize>,
@@ -66,6 +67,7 @@ impl World {
             capacity: HashMap::new(),
             quotas: HashMap::new(),
             changes: ChangeSignal::default(),
+            venues: Venues::default(),
             launched: Vec::new(),
             by_id: HashMap::new(),
             listed: BTreeSet::new(),

@@ -154,6 +154,7 @@ impl Engine {
             tended.memory = memory;
         }
         tended.outcomes.drain(..draft.outcomes_taken);
+        tended.answers.drain(..draft.answers_taken);
         (tended.standing, tended.up_to_date) = (Some(draft.standing), true);
 
         let (fleet, members) = (&tended.assignment.fleet, &tended.memory.fleet.members);
@@ -173,7 +174,8 @@ impl Engine {
         let waking = tended.sleep().is_some_and(|sleep| sleep.state == Slumber::Waking);
         let lanes =
             [&tended.call_lanes, &sight.lanes].map(|it| it.lane(waking && draft.requests_held));
-        draft.actions.into_iter().map(|action| self.act(sight, id, action, lanes.clone())).collect()
+        let acts = draft.actions.into_iter().map(|it| self.act(sight, id, it, lanes.clone()));
+        acts.chain(draft.roll_calls.into_iter().map(|it| self.call_roll(sight, id, it))).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lowtide_model::{Activity, Event, Market, Phase, ResourceId, Slumber, Time};
+use lowtide_model::{Activity, Event, Market, Phase, ResourceId, RollCall, Slumber, Time};
 use lowtide_plan::{
     fleet::{self, Demand, Member, Roll, RollState},
     sleep,
@@ -16,8 +16,10 @@ pub struct Draft {
     /// Absent if nothing in it changed.
     pub memory: Option<Remembered>,
     pub outcomes_taken: usize,
+    pub answers_taken: usize,
     pub events: Vec<(ResourceId, Event)>,
     pub actions: Vec<fleet::Action>,
+    pub roll_calls: Vec<(u32, RollCall)>,
     pub standing: Standing,
     pub requests_held: bool,
     pub next_wake: Option<Time>,
@@ -77,6 +79,7 @@ impl Tended {
             inventory: fleet::Inventory { machines: &self.machines, complete_as_of },
             health: self.checkups.verdicts(),
             outcomes: &self.outcomes,
+            answers: &self.answers,
             now,
             seed,
         };
@@ -99,6 +102,8 @@ impl Tended {
             outcomes_taken: self.outcomes.len(),
             events,
             actions: step.actions,
+            answers_taken: self.answers.len(),
+            roll_calls: step.roll_calls,
             standing: Standing { status: step.status, rule_waits_on, ready, quiet },
             requests_held: activity.is_some_and(|activity| activity.held > 0),
             next_wake: step.next_wake.into_iter().chain(rule_wake).min().map(|at| at.max(soonest)),

@@ -28,6 +28,7 @@ pub enum Purpose {
     List,
     Price,
     Probe,
+    Attach,
     Tag,
     Release,
 }
@@ -37,6 +38,7 @@ pub struct Report(pub(super) Finding);
 
 pub(super) enum Finding {
     Acted(ResourceId, fleet::Outcome),
+    Attended(ResourceId, fleet::Answer),
     Swept(CloudName, Machine, Outcome<()>),
     Listed(CloudName, Outcome<Census>),
     Priced(CloudName, Outcome<Arc<Market>>),

@@ -4,6 +4,7 @@
 
 mod accounts;
 mod agenda;
+mod attach;
 mod decide;
 mod draft;
 mod job;

@@ -64,6 +64,13 @@ impl Engine {
                 state.agenda.add(&fleet, Urgency::News, now);
                 true
             }
+            Finding::Attended(fleet, answer) => {
+                if let Some(tended) = state.fleets.get_mut(&fleet) {
+                    tended.answers.push(answer);
+                }
+                state.agenda.add(&fleet, Urgency::News, now);
+                true
+            }
             Finding::Swept(cloud, machine, outcome) => {
                 if let Some(event) = state.take_sweep(&cloud, &machine, &outcome, now) {
                     self.publicize(&machine.owner.fleet, &event);

@@ -55,6 +55,7 @@ pub struct Tended {
     pub complete_as_of: Option<Time>,
     /// Kept until a step that took them in has been recorded.
     pub outcomes: Vec<fleet::Outcome>,
+    pub answers: Vec<fleet::Answer>,
     pub checkups: Checkups,
     pub footing: Footing,
     pub standing: Option<Standing>,
@@ -74,6 +75,7 @@ impl Tended {
             listed: false,
             complete_as_of: None,
             outcomes: Vec::new(),
+            answers: Vec::new(),
             checkups: Checkups::default(),
             footing: Footing::default(),
             standing: None,

@@ -125,6 +125,7 @@ impl Pass<'_> {
             return false;
         };
         (member.call, member.launched_at) = (Call::Sent, self.now);
+        member.signals = launch.signals;
         self.step.actions.push(Action::Launch {
             member: member.id.clone(),
             pool: member.pool.clone(),
@@ -135,9 +136,13 @@ impl Pass<'_> {
     }
 
     fn terminate_when_due(&mut self, index: usize) {
+        if self.memory.members[index].phase == Phase::Draining && !self.see_off(index) {
+            return;
+        }
         let member = &self.memory.members[index];
         let due = match (member.phase, member.call) {
-            (Phase::Draining, _) | (_, Call::Due) => member.terminate_at,
+            (Phase::Draining, _) => self.now,
+            (_, Call::Due) => member.terminate_at,
             (_, Call::Unsure(since)) => {
                 self.want_listing_of(since);
                 since + TERMINATE_RETRY

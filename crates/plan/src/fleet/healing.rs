@@ -15,6 +15,7 @@ impl Pass<'_> {
         let fleet = self.input.fleet;
         let enabled = fleet.healing.enabled && !fleet.suspended.contains(&Process::Healing);
         for index in 0..self.memory.members.len() {
+            let enabled = enabled && !self.is_excused(&self.memory.members[index]);
             let member = &mut self.memory.members[index];
             let enabled = enabled && (!fleet.healing.ignore_probes || member.impaired.is_some());
             if member.leaving == Some(Leaving::Unhealthy) && (member.is_serving() || !enabled) {
@@ -41,14 +42,14 @@ impl Pass<'_> {
 
     /// Ends a member that is seen not to be healthy at the end of its grace.
     pub(super) fn discard_if_unready(&mut self, index: usize, grace: Duration) {
-        let deadline = self.memory.members[index].launched_at + grace;
+        let member = &self.memory.members[index];
+        let deadline = member.ready_at.unwrap_or(member.launched_at) + grace;
         if !self.reached(deadline) {
             return;
         }
         let member = &self.memory.members[index];
         let seen_unready = if member.running {
-            member.impaired.is_some()
-                || matches!(self.input.health.get(&member.id), Some(Health::Failing(_)))
+            matches!(self.health(member), Health::Failing(_))
         } else {
             // Running is the cloud's doing, so a short grace does not cut an ordinary boot off.
             let deadline = deadline.max(member.launched_at + self.input.market.pace.boot * 5);
@@ -65,11 +66,10 @@ impl Pass<'_> {
 
     pub(super) fn symptom(&self, index: usize) -> String {
         let member = &self.memory.members[index];
-        let impaired = member.impaired.clone().map(Health::Failing);
-        match impaired.as_ref().or(self.input.health.get(&member.id)) {
+        match self.health(member) {
             _ if !member.running => "is not running yet".into(),
-            Some(Health::Failing(cause)) => format!("fails its health check ({cause})"),
-            _ => "has not passed its health check yet".into(),
+            Health::Failing(cause) => format!("fails its health check ({cause})"),
+            _ => self.hurdle(member),
         }
     }
 

@@ -2,8 +2,10 @@
 
 use std::net::IpAddr;
 
-use lowtide_model::{Lifecycle, MachineId, MemberId, Phase, Pool, Rate, Time};
+use lowtide_model::{Lifecycle, MachineId, MemberId, Phase, Pool, Rate, Signals, Time};
 use serde::{Deserialize, Serialize};
+
+use super::departure::Departure;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Member {
@@ -37,6 +39,17 @@ pub struct Member {
     /// A call under its token went unanswered, and may have landed late.
     #[serde(default)]
     pub(super) in_doubt: bool,
+    /// Those that it was launched to give.
+    #[serde(default)]
+    pub(super) signals: Signals,
+    /// Since when the server has been there to hear them.
+    #[serde(default)]
+    pub(super) heard_since: Time,
+    pub(super) ready_at: Option<Time>,
+    /// The batch in which it came, if that was in the latest roll.
+    pub(super) batch: Option<u32>,
+    #[serde(default)]
+    pub(super) departure: Departure,
 }
 
 /// Why a member is being replaced. It serves on until its successor does.
@@ -96,6 +109,11 @@ impl Member {
             terminate_at: now,
             call: Call::Due,
             in_doubt: false,
+            signals: Signals::default(),
+            heard_since: now,
+            ready_at: None,
+            batch: None,
+            departure: Departure::default(),
         }
     }
 

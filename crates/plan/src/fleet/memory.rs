@@ -7,6 +7,7 @@ use super::{
     goal::Target,
     member::{Call, Member},
     revisions::Revisions,
+    roster::Roster,
 };
 use crate::{backoff::Backoff, cost::Ledger, market::History};
 
@@ -31,12 +32,19 @@ pub struct Memory {
     pub(super) last_launch: Option<Time>,
     /// When spot capacity was last taken back, and how much has been in that wave.
     pub(super) losses: Option<(Time, u32)>,
+    pub(super) rosters: Vec<Roster>,
+    /// How far the fleet has been let grow beside its predecessor.
+    pub(super) paced_target: u32,
     issued: u64,
 }
 
 impl Memory {
     /// Call once after loading: the outcomes of calls that were under way will never arrive.
     pub fn resume(&mut self, now: Time) {
+        self.rosters.iter_mut().for_each(|roster| roster.resume(now));
+        for member in self.members.iter_mut().filter(|member| member.owes_ready_signal()) {
+            member.heard_since = now;
+        }
         for member in self.members.iter_mut().filter(|member| member.call == Call::Sent) {
             member.lose_outcome(now);
         }

@@ -3,8 +3,10 @@
 //! [`step`] is the only code in lowtide that decides to launch or terminate. Its caller stores the [`Memory`], then
 //! carries out the [`Action`]s, and brings each one's [`Outcome`] to a later step.
 
+mod admission;
 mod allowance;
 mod calls;
+mod departure;
 mod goal;
 mod healing;
 mod member;
@@ -14,6 +16,7 @@ mod pass;
 mod retire;
 mod revisions;
 mod roll;
+mod roster;
 mod status;
 mod trade;
 
@@ -21,15 +24,17 @@ use std::collections::BTreeMap;
 
 use lowtide_model::{
     Event, Fleet, Health, Launch, Lifecycle, Machine, MachineId, Market, MemberId, Pool, Refusal,
-    RuleCapacity, Time,
+    RollCall, RuleCapacity, Time,
 };
 
 pub use allowance::{Allowance, Cap};
+pub use departure::SignalError;
 pub use goal::Goal;
 pub use member::Member;
 pub use memory::Memory;
 use pass::Pass;
 pub use revisions::{Roll, RollError, RollState};
+pub use roster::{Answer, Unanswered};
 pub use status::Status;
 
 pub struct Input<'a> {
@@ -43,6 +48,8 @@ pub struct Input<'a> {
     pub health: &'a BTreeMap<MemberId, Health>,
     /// Those that arrived since the last step.
     pub outcomes: &'a [Outcome],
+    /// The same for roll calls.
+    pub answers: &'a [Answer],
     pub now: Time,
     /// Makes member ids differ between installations.
     pub seed: u64,
@@ -100,6 +107,8 @@ pub enum Reply {
 #[derive(Debug, Default)]
 pub struct Step {
     pub actions: Vec<Action>,
+    /// Each with the number that its [`Answer`] is to bear.
+    pub roll_calls: Vec<(u32, RollCall)>,
     pub events: Vec<Event>,
     pub status: Status,
     /// Step again by then, and also whenever any input changes.
@@ -111,12 +120,15 @@ pub struct Step {
 pub fn step(input: &Input, memory: &mut Memory) -> Step {
     let mut pass = Pass::new(input, memory);
     pass.set_goal();
+    pass.take_attendance();
+    pass.keep_pace_with_predecessor();
     pass.take_up_launch_settings();
     pass.take_outcomes();
     pass.observe();
     if pass.goal.target == 0 {
         pass.retire_all();
     } else {
+        pass.discard_the_silent();
         pass.heal();
         pass.advance_roll();
         pass.leave_disallowed_pools();
@@ -124,5 +136,6 @@ pub fn step(input: &Input, memory: &mut Memory) -> Step {
         pass.trade();
     }
     pass.make_calls();
+    pass.make_roll_calls();
     pass.finish()
 }

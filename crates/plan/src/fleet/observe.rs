@@ -166,13 +166,10 @@ impl Pass<'_> {
     }
 
     fn take_verdict(&mut self, index: usize) {
+        let verdict = self.health(&self.memory.members[index]);
         let member = &mut self.memory.members[index];
-        let unprobed = self.input.fleet.probes.is_empty();
-        let verdict =
-            if unprobed { Some(&Health::Passing) } else { self.input.health.get(&member.id) };
-        let impaired = member.impaired.clone().map(Health::Failing);
-        match (member.phase, impaired.as_ref().or(verdict)) {
-            (Phase::Warming, Some(Health::Passing)) if member.running => {
+        match (member.phase, verdict) {
+            (Phase::Warming, Health::Passing) if member.running => {
                 member.phase = Phase::Serving;
                 let took = self.now.since(member.launched_at);
                 // The age of a machine that was found late, as after an outage of ours, is no boot time.
@@ -185,11 +182,11 @@ impl Pass<'_> {
                     format_args!("is serving, {} after its launch", Span(took)),
                 );
             }
-            (Phase::Serving, Some(Health::Passing)) if member.failing_since.is_some() => {
+            (Phase::Serving, Health::Passing) if member.failing_since.is_some() => {
                 member.failing_since = None;
                 self.report(index, EventKind::Serving, "is healthy again");
             }
-            (Phase::Serving, Some(Health::Failing(cause))) if member.failing_since.is_none() => {
+            (Phase::Serving, Health::Failing(cause)) if member.failing_since.is_none() => {
                 member.failing_since = Some(self.now);
                 self.report(
                     index,

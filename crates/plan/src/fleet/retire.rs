@@ -10,7 +10,7 @@ use super::{
 };
 
 /// A machine with no successor yet serves through all but the last fifth of its notice.
-const NOTICE_PARTS: u32 = 5;
+pub(super) const NOTICE_PARTS: u32 = 5;
 
 /// The healthy capacity that can go before the target or the on-demand floor is uncovered.
 pub(super) struct Budget {
@@ -44,7 +44,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn retire_all(&mut self) {
-        // No request can reach a sleeping or deleted fleet, so there is nothing to drain.
+        // The proxy sends nothing to a sleeping or deleted fleet, and a balancer does its own draining.
         let (drain, reason) = match self.input.demand {
             Demand::Deleted => (Duration::ZERO, "the fleet is deleted"),
             Demand::Ruled { asleep: true, .. } => (Duration::ZERO, "the fleet is asleep"),
@@ -132,20 +132,31 @@ impl Pass<'_> {
                 None => lasting.spend(member),
             };
             if goes {
-                let skips_drain = leaving == Leaving::Superseded && !fleet.roll.drain;
-                self.begin_drain(
-                    index,
-                    if skips_drain { Duration::ZERO } else { fleet.drain },
-                    None,
-                );
+                self.begin_drain(index, self.drain_of(leaving), None);
             }
+        }
+    }
+
+    fn drain_of(&self, leaving: Leaving) -> Duration {
+        let fleet = self.input.fleet;
+        let follows_halt = self.memory.roll().is_some_and(|roll| roll.after_halt.is_some());
+        match (leaving, fleet.roll.failure_drain) {
+            (Leaving::Rejected, Some(drain)) => drain,
+            (Leaving::Superseded, Some(drain)) if follows_halt => drain,
+            (Leaving::Superseded, _) if !fleet.roll.drain => Duration::ZERO,
+            _ => fleet.drain,
         }
     }
 
     /// Without a `reason`, the one for which it was being replaced stands.
     pub(super) fn begin_drain(&mut self, index: usize, drain: Duration, reason: Option<String>) {
         let member = &mut self.memory.members[index];
-        let drain = if member.phase == Phase::Serving { drain } else { Duration::ZERO };
+        // One that never served has no work to finish.
+        let has_served = member.phase == Phase::Serving;
+        member.signals.shutdown.take_if(|_| !has_served);
+        let is_timed = member.signals.shutdown.is_none() || member.signals.after_drain;
+        let drain = if has_served && is_timed { drain } else { Duration::ZERO };
+        member.departure.drain = drain;
         member.terminate_at =
             member.reclaim_at.map_or(self.now + drain, |at| at.min(self.now + drain));
         (member.phase, member.on_trial) = (Phase::Draining, false);

@@ -36,6 +36,9 @@ pub struct Roll {
     /// In place of the fleet's own, for this roll.
     pub(super) batch_percent: Option<u8>,
     pub(super) batch: Option<Batch>,
+    /// The first batches of the roll that this one undoes, which stay.
+    #[serde(default)]
+    pub(super) spared_batches: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,13 +223,14 @@ impl Revisions {
             batches_passed: 0,
             batch_percent: None,
             batch: None,
+            spared_batches: 0,
         });
     }
 
-    pub fn undo_after(&mut self, halt: String, now: Time) {
+    pub fn undo_after(&mut self, halt: String, spared_batches: u32, now: Time) {
         self.request_roll(true, now);
         if let Some(roll) = &mut self.roll {
-            roll.after_halt = Some(halt);
+            (roll.after_halt, roll.spared_batches) = (Some(halt), spared_batches);
         }
     }
 

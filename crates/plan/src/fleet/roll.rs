@@ -28,6 +28,9 @@ impl Pass<'_> {
             &mut self.memory.revisions.roll
         {
             roll.state = RollState::Running;
+            if !roll.undoing {
+                self.memory.members.iter_mut().for_each(|member| member.batch = None);
+            }
             let aim = if roll.undoing { "back to the earlier" } else { "to the declared" };
             self.call_off_batch();
             let outdated = machines(self.outdated().count());
@@ -80,7 +83,12 @@ impl Pass<'_> {
         self.memory
             .members
             .iter()
-            .filter(|member| member.phase <= Phase::Serving && self.memory.is_outdated(member))
+            .filter(|member| member.phase <= Phase::Serving && self.is_to_be_rolled(member))
+    }
+
+    fn is_to_be_rolled(&self, member: &Member) -> bool {
+        let spared = self.memory.roll().map_or(0, |roll| roll.spared_batches);
+        self.memory.is_outdated(member) && member.batch.is_none_or(|batch| batch > spared)
     }
 
     fn begin_batch(&mut self) {
@@ -104,11 +112,9 @@ impl Pass<'_> {
         }
         let mut batch = Batch::default();
         for index in self.staying_by_worth() {
+            let is_due = self.is_to_be_rolled(&self.memory.members[index]);
             let member = &mut self.memory.members[index];
-            if batch.weight < size
-                && member.revision != self.memory.revisions.active()
-                && member.machine.is_some()
-            {
+            if batch.weight < size && is_due && member.machine.is_some() {
                 batch.weight += member.weight;
                 member.leaving = Some(Leaving::Rolling);
             }
@@ -122,7 +128,7 @@ impl Pass<'_> {
         let fleet = self.input.fleet;
         let grace = fleet.roll.grace.unwrap_or(fleet.healing.grace);
         let must_last =
-            if fleet.roll.use_probes && !fleet.probes.is_empty() { Duration::ZERO } else { grace };
+            if fleet.roll.use_probes && self.is_checked() { Duration::ZERO } else { grace };
         let mut all_proven = true;
         for index in 0..self.memory.members.len() {
             let member = &self.memory.members[index];
@@ -149,7 +155,9 @@ impl Pass<'_> {
     }
 
     fn pass_batch(&mut self) {
+        let number = self.memory.roll().map(|roll| roll.batches_passed + 1);
         for member in &mut self.memory.members {
+            member.batch = if member.on_trial { number } else { member.batch };
             member.on_trial = false;
             if member.leaving == Some(Leaving::Rolling) {
                 (member.leaving, member.reason) =
@@ -174,8 +182,13 @@ impl Pass<'_> {
         let Some(roll) = &mut self.memory.revisions.roll else { return };
         let reason = format!("the roll halted at batch {}: {harm}", roll.batches_passed + 1);
         (roll.state, roll.batch) = (RollState::Halted(reason.clone()), None);
-        if self.input.fleet.roll.on_failure == OnRollFailure::Undo && !roll.undoing {
-            self.memory.revisions.undo_after(reason.clone(), self.now);
+        let spared = match self.input.fleet.roll.on_failure {
+            OnRollFailure::Halt => None,
+            OnRollFailure::Undo => Some(0),
+            OnRollFailure::UndoLast(count) => Some((roll.batches_passed + 1).saturating_sub(count)),
+        };
+        if let Some(spared) = spared.filter(|_| !roll.undoing) {
+            self.memory.revisions.undo_after(reason.clone(), spared, self.now);
             self.step.next_wake = Some(self.now);
         }
         self.announce(EventKind::RollHalted, reason);

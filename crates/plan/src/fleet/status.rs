@@ -52,10 +52,16 @@ impl Pass<'_> {
             serving,
             ready,
             rolling,
-            settled: ready && at_rest && !rolling && self.outlived_their_start(),
+            settled: ready
+                && at_rest
+                && !rolling
+                && self.unfinished_attachment().is_none()
+                && self.outlived_their_start(),
             gone: self.input.demand == Demand::Deleted && self.nothing_is_left(),
             waiting_on: self.waiting_on(market_wait),
-            trouble: call_trouble.or_else(|| self.trouble(ready)),
+            trouble: call_trouble
+                .or_else(|| self.attachment_trouble())
+                .or_else(|| self.trouble(ready)),
         };
 
         let moves = self.step.events.iter().rev();
@@ -71,8 +77,7 @@ impl Pass<'_> {
     fn outlived_their_start(&mut self) -> bool {
         let serving = self.memory.members.iter().filter(|member| member.is_serving());
         let newest = serving.map(|member| member.known_since).max();
-        !self.input.fleet.probes.is_empty()
-            || newest.is_none_or(|since| self.reached(since + FALSE_START))
+        self.is_checked() || newest.is_none_or(|since| self.reached(since + FALSE_START))
     }
 
     fn nothing_is_left(&mut self) -> bool {
@@ -80,7 +85,7 @@ impl Pass<'_> {
         if let Some(time) = unlisted {
             self.want_listing_of(time);
         }
-        self.memory.members.is_empty() && unlisted.is_none()
+        self.memory.members.is_empty() && self.memory.rosters.is_empty() && unlisted.is_none()
     }
 
     fn waiting_on(&self, market_wait: Option<String>) -> Option<String> {
@@ -118,14 +123,14 @@ impl Pass<'_> {
         }
         if let Some(index) = first(&|m| m.phase == Phase::Draining) {
             return Some(format!(
-                "{} to drain, until {}",
+                "{} {}",
                 members[index].label(),
-                members[index].terminate_at
+                self.awaited_of(&members[index])
             ));
         }
         let ending = first(&|m| m.phase == Phase::Terminating)
             .map(|i| format!("{} to end", members[i].label()));
-        ending.or(market_wait)
+        ending.or_else(|| self.unfinished_attachment()).or(market_wait)
     }
 
     fn trouble(&self, ready: bool) -> Option<String> {

@@ -1,5 +1,6 @@
 //! The planners, driven from outside against a small pretend cloud.
 
+mod attachments;
 mod capacity;
 mod healing;
 mod interruptions;

@@ -5,8 +5,12 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
+use lowtide_cloud::{Attachments, CallError, ManualClock, fake::FakeCloud};
 use lowtide_model::*;
-use lowtide_plan::fleet::{self, Action, Demand, Input, Inventory, Memory, Outcome, Reply, Status};
+use lowtide_plan::fleet::{
+    self, Action, Answer, Demand, Input, Inventory, Memory, Outcome, Reply, Status, Unanswered,
+};
 
 pub const BOOT: u64 = 60;
 pub const NOTICE: u64 = 120;
@@ -48,6 +52,10 @@ pub struct World {
     /// Calls time out before they take effect.
     pub losing_calls: bool,
     pub listing_fails: bool,
+    /// Keeps the attachments.
+    pub venues: FakeCloud,
+    clock: ManualClock,
+    answers: Vec<Answer>,
     listed: Vec<Machine>,
     listed_at: Option<Time>,
     outcomes: Vec<Outcome>,
@@ -93,8 +101,12 @@ impl World {
         fleet.pools.on_demand_types = vec!["small".into()];
         fleet.probes = vec![Probe::tcp(80)];
         fleet.drain = secs(20);
+        let clock = ManualClock::default();
         Self {
             fleet,
+            venues: FakeCloud::new(0, market(offers(), 0), clock.clone()),
+            clock,
+            answers: Vec::new(),
             demand: Demand::Declared,
             market: market(offers(), 0),
             memory: Memory::default(),
@@ -133,6 +145,7 @@ impl World {
     pub fn run(&mut self, seconds: u64) {
         for _ in 0..seconds {
             self.now = self.now + secs(1);
+            self.clock.set(self.now);
             self.age_machines();
             self.list();
             for round in 0.. {
@@ -170,6 +183,7 @@ impl World {
         self.memory = serde_json::from_str(&serde_json::to_string(&self.memory).unwrap()).unwrap();
         self.memory.resume(self.now);
         self.outcomes.clear();
+        self.answers.clear();
         self.poke();
     }
 
@@ -181,7 +195,11 @@ impl World {
         let seen =
             Seen(self.fleet.clone(), self.demand, self.market.clone(), self.listed.clone(), health);
         let woken = self.next_wake.is_some_and(|time| time <= self.now);
-        if !woken && self.outcomes.is_empty() && self.last_seen.as_ref() == Some(&seen) {
+        if !woken
+            && self.outcomes.is_empty()
+            && self.answers.is_empty()
+            && self.last_seen.as_ref() == Some(&seen)
+        {
             return false;
         }
         let input = Input {
@@ -191,6 +209,7 @@ impl World {
             market: &self.market,
             inventory: Inventory { machines: &self.listed, complete_as_of: self.listed_at },
             health: &seen.4,
+            answers: &std::mem::take(&mut self.answers),
             outcomes: &std::mem::take(&mut self.outcomes),
             now: self.now,
             seed: 7,
@@ -200,6 +219,15 @@ impl World {
         self.next_wake = step.next_wake.into_iter().chain(listed_by).min();
         (self.status, self.last_seen) = (step.status, Some(seen));
         self.events.extend(step.events);
+        for (number, call) in step.roll_calls {
+            let outcome =
+                self.venues.call_roll(&"here".into(), &self.fleet.id, &call).now_or_never();
+            let reply = outcome.unwrap().map_err(|error| match error {
+                CallError::Refused(refusal) => Unanswered::Refused(refusal),
+                CallError::Unknown(cause) => Unanswered::Unknown(cause),
+            });
+            self.answers.push(Answer { number, reply });
+        }
         for action in step.actions {
             let (Action::Launch { member, .. } | Action::Terminate { member, .. }) = action.clone();
             let reply = if self.losing_calls { Reply::Unknown } else { self.carry_out(action) };

@@ -104,7 +104,12 @@ impl Elastigroup {
         }
         let specifications = self.resource_tag_specifications.take();
         let tags = hardware::tags("tags", self.tags.take(), specifications, findings);
-        Launch { user_data, blueprint: Arc::new(self.blueprint(findings)), tags: Arc::new(tags) }
+        Launch {
+            user_data,
+            blueprint: Arc::new(self.blueprint(findings)),
+            tags: Arc::new(tags),
+            ..Launch::default()
+        }
     }
 
     fn blueprint(&mut self, findings: &mut Findings) -> Blueprint {

@@ -211,6 +211,7 @@ impl Elastigroup {
                 && self.auto_healing.unwrap_or(usual.enabled),
             grace: self.health_check_grace_period.map_or(usual.grace, seconds),
             tolerance: tolerance.map_or(usual.tolerance, seconds),
+            ..usual
         }
     }
 

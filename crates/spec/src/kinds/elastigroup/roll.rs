@@ -112,6 +112,7 @@ impl UpdatePolicy {
                 Some(true) => OnRollFailure::Undo,
                 _ => OnRollFailure::Halt,
             },
+            ..usual
         };
         let timeout =
             config.wait_for_roll_timeout.filter(|timeout| *timeout > 0 && policy.on_change);
