@@ -19,7 +19,7 @@ web = spotinst.aws.Elastigroup(
     draining_timeout=0,
     instance_types_ondemand="small",
     instance_types_spots=["small"],
-    user_data="exec sleep 600",
+    user_data='exec python3 -m http.server 8000 --bind "$LOWTIDE_MACHINE_IP"',
     opts=pulumi.ResourceOptions(provider=provider),
 )
 spotinst.HealthCheck(

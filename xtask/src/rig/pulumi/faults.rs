@@ -131,6 +131,8 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
 }
 
 fn expect_once(output: &str, message: &str) -> Result<()> {
-    ensure!(output.matches(message).count() == 1, "expected `{message}` once in:\n{output}");
+    // The lines before these are progress, which repeats them.
+    let (_, diagnostics) = output.split_once("Diagnostics:").unwrap_or_default();
+    ensure!(diagnostics.matches(message).count() == 1, "expected `{message}` once in:\n{output}");
     Ok(())
 }

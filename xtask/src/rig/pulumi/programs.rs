@@ -3,6 +3,7 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use anyhow::{Result, ensure};
+use lowtide_spec::Package;
 use serde_json::{Value, json};
 
 use super::{
@@ -16,7 +17,8 @@ use crate::{
     support::{process::Run, server::Server, workspace},
 };
 
-const PYTHON_PROJECT: &str = "name: web\nruntime: python\n";
+/// The Automation API pays no heed to the runtime, and `pulumi import` wants one whose host is there.
+const PYTHON_PROJECT: &str = "name: web\nruntime: yaml\n";
 
 pub fn run(site: &Site, report: &mut Report) -> Result<()> {
     let [oldest, middle, newest] = RELEASES;
@@ -48,10 +50,14 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
     });
     report.check("Python: SDKs generated from our schemas", || {
         let stack = python(site, newest, "examples/python/__main__.py")?;
-        for package in ["spotinst", "harness", "lowtide"] {
+        for (package, version) in Package::all().iter().map(|each| (each.name(), each.version)) {
             let sdk = site.tools.generate(&site.lowtide, package, "python", &stack.folder.join(package))?;
             let module = format!("pulumi_{package}");
-            fs::rename(sdk.join(&module), stack.folder.join(module))?;
+            fs::rename(sdk.join(&module), stack.folder.join(&module))?;
+            // What an installer would leave, and where an SDK looks up its own version.
+            let record = stack.folder.join(format!("{module}-{version}.dist-info"));
+            fs::create_dir(&record)?;
+            fs::write(record.join("METADATA"), format!("Name: {module}\nVersion: {version}\n"))?;
         }
         let options = r#"__import__("pulumi_lowtide").Options("o", resource_id=sleep.id, ignored_paths=["/up"])"#;
         stack.edit("__main__.py", "pulumi.export(", &format!("{options}\npulumi.export("))?;

@@ -95,5 +95,5 @@ pub fn python_sdks((spotinst, harness): (&str, &str)) -> Result<PathBuf> {
 }
 
 pub fn node_modules() -> Result<PathBuf> {
-    node::modules("pulumi-node", &["@pulumi/pulumi@3.229.0", "@types/node@20", TYPESCRIPT])
+    node::modules("pulumi-node", &["@pulumi/pulumi@3.280.0", "@types/node@20", TYPESCRIPT])
 }
