@@ -12,8 +12,9 @@ use super::{
     stance::{Stance, Terms},
 };
 
-/// How many pools of each lifecycle are weighed, besides those in use.
-const SHORTLIST: usize = 8;
+/// How many of the best pools are weighed, besides those in use.
+const SPOT_SHORTLIST: usize = 8;
+const ON_DEMAND_SHORTLIST: usize = 3;
 /// A pool may hold this many machines, or half of the target if that is more.
 const MACHINES_IN_ANY_POOL: u32 = 16;
 /// The cost of a machine in a hinted pool, against on-demand: nearly any other spot pool is better, and on-demand is not.
@@ -35,11 +36,13 @@ pub(super) struct Slot<'a> {
     pub preference: f64,
     pub hazard: f64,
     pub held: u32,
+    /// How many the pool may have room for.
+    size: u32,
     /// Those of the held that a rebalance hint says to replace.
     pub hinted: u32,
     /// How many it may have before it counts as crowded.
     pub fair_share: u32,
-    keep_cost: f64,
+    pub keep_cost: f64,
     pub buy_cost: f64,
 }
 
@@ -50,6 +53,11 @@ impl Slot<'_> {
 
     pub fn units(&self, count: u32) -> u32 {
         count.saturating_mul(self.weight)
+    }
+
+    /// The most machines that it can have after this step.
+    pub fn room(&self) -> u32 {
+        if self.source.is_some() { self.size.max(self.held) } else { self.held }
     }
 
     pub fn unit_price(&self) -> f64 {
@@ -155,6 +163,8 @@ impl<'a> Board<'a> {
 
     /// Adds the best few pools, and the best of each zone and of the lightest weight, which fills remainders.
     fn add_shortlist(&mut self, lifecycle: Lifecycle, terms: &Terms) {
+        let length =
+            if lifecycle == Lifecycle::Spot { SPOT_SHORTLIST } else { ON_DEMAND_SHORTLIST };
         let mut open = Vec::with_capacity(self.position.choices.len());
         for (index, choice) in self.position.choices.iter().enumerate() {
             let Some(price) = choice.price(lifecycle) else { continue };
@@ -171,14 +181,14 @@ impl<'a> Board<'a> {
             zones.filter_map(|zone| zone.iter().min_by(|a, b| by_merit(a, b))).cloned().collect();
         if self.position.strategy.orientation != Orientation::EqualZones {
             picks.sort_unstable_by(by_merit);
-            picks.truncate(SHORTLIST);
+            picks.truncate(length);
         }
         picks.extend(
             open.iter().min_by(|a, b| a.1.weight.cmp(&b.1.weight).then(by_merit(a, b))).cloned(),
         );
-        if open.len() > SHORTLIST {
-            open.select_nth_unstable_by(SHORTLIST, by_merit);
-            open.truncate(SHORTLIST);
+        if open.len() > length {
+            open.select_nth_unstable_by(length, by_merit);
+            open.truncate(length);
         }
         picks.append(&mut open);
         picks.sort_unstable_by(by_merit);
@@ -218,6 +228,7 @@ impl<'a> Board<'a> {
             preference: offer.map_or(0.0, |offer| terms.preference(offer, lifecycle)),
             hazard: if is_spot { outlook.hazard(record) } else { 0.0 },
             held: 0,
+            size: record.map_or(u32::MAX, |record| record.room(self.position.now, outlook.tempo)),
             hinted: 0,
             fair_share: u32::MAX,
             keep_cost: 0.0,

@@ -38,7 +38,7 @@ pub(super) struct Pair {
     pub apart: u32,
 }
 
-/// How much of a pool's machines a loss takes, where there were several to take.
+/// The share of its neighbours that a lost machine took with it, summed over the losses where it had any.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Depth {
     pub losses: u32,
@@ -58,9 +58,8 @@ impl History {
         if lifecycle == Lifecycle::OnDemand {
             return self.on_demand_setbacks.retain(|(other, _)| other != pool);
         }
-        let record = self.enter(pool, now, Tempo::of(pace));
-        record.hold(record.held + 1, now, Tempo::of(pace));
-        record.setback = None;
+        let tempo = Tempo::of(pace);
+        self.enter(pool, now, tempo).accept(now, tempo);
     }
 
     /// Returns whether this is news, so that a pool that stays full is reported once.
@@ -99,7 +98,7 @@ impl History {
         let exposed = record.held_at_loss;
         if exposed > 1 {
             self.depth.losses = self.depth.losses.saturating_add(is_new.into());
-            self.depth.shares += 1.0 / exposed as f32;
+            self.depth.shares += if is_new { 0.0 } else { 1.0 / (exposed - 1) as f32 };
         }
         if is_new {
             self.compare_with_others(pool, now, tempo);

@@ -6,6 +6,7 @@
 
 mod board;
 mod choices;
+mod fill;
 mod history;
 mod outlook;
 mod policy;

@@ -11,10 +11,12 @@ use super::{
 
 /// A pool is judged by the fleet's other pools until it has about this much exposure of its own.
 const PEER_WEIGHT: f64 = 3.0;
-/// The added frailty of a pool that is full at the fleet's present share of it.
-const FULL_POOL_FRAILTY: f64 = 0.25;
+/// Losses added to those seen, against one unit of exposure.
+const LOSS_PRIOR: f64 = 0.3;
+/// The weight, in losses, of the assumption that a loss empties its pool.
+const DEPTH_PRIOR: f64 = 0.5;
 /// The share of losses that two pools are taken to have in common, before any is seen.
-const SHARED_ACROSS_ZONES: f64 = 0.06;
+const SHARED_ACROSS_ZONES: f64 = 0.1;
 const SHARED_WITHIN_A_ZONE: f64 = 0.25;
 /// After this many pools have said no within a beat, no other is asked until the beat is over.
 const MOST_REFUSALS_PER_BEAT: usize = 10;
@@ -33,7 +35,7 @@ impl<'a> Outlook<'a> {
         let records = || history.records.iter();
         let losses: f64 = records().map(|record| f64::from(record.losses)).sum();
         let frailty = if losses > 0.0 {
-            (losses + 1.0) / (records().map(|r| r.exposure(now, tempo)).sum::<f64>() + 1.0)
+            (losses + LOSS_PRIOR) / (records().map(|r| r.exposure(now, tempo)).sum::<f64>() + 1.0)
         } else {
             0.0
         };
@@ -59,16 +61,13 @@ impl<'a> Outlook<'a> {
         };
         let frailty = (f64::from(record.losses) + PEER_WEIGHT * self.frailty)
             / (record.exposure(self.now, self.tempo) + PEER_WEIGHT);
-        let squeeze = record.setback.filter(|_| record.held > 0).map_or(0.0, |full| {
-            FULL_POOL_FRAILTY / (settling + self.now.since(full.since).as_secs_f64())
-        });
-        frailty / (settling + record.age(self.now, self.tempo)) + squeeze
+        frailty / (settling + record.age(self.now, self.tempo))
     }
 
-    /// The mean share of the fleet's machines in a pool that one loss takes. All of them, until shown otherwise.
+    /// The mean share of a pool's other machines that go when one does. All of them, until shown otherwise.
     pub fn depth(&self) -> f64 {
         let depth = self.history.depth;
-        ((f64::from(depth.shares) + 2.0) / (f64::from(depth.losses) + 2.0)).min(1.0)
+        ((f64::from(depth.shares) + DEPTH_PRIOR) / (f64::from(depth.losses) + DEPTH_PRIOR)).min(1.0)
     }
 
     /// The share of their losses that two pools have at the same moment.

@@ -27,12 +27,11 @@ pub fn advise(position: &Position, history: &mut History) -> Advice {
     if buy.is_empty() && plan.wanted == plan.held {
         buy.extend(plan.check());
     }
-    Advice {
-        buy,
-        release: plan.releases(),
-        waiting_on: plan.waiting_on(),
-        next_look: plan.next_look(),
-    }
+    // A plan that needs more machines may yet fall through, and those that it would replace are then needed.
+    let is_open = !buy.is_empty() || plan.awaits_answer();
+    let is_over_ceiling = plan.board.units(&plan.held) > position.ceiling;
+    let release = if is_open && !is_over_ceiling { Vec::new() } else { plan.releases() };
+    Advice { buy, release, waiting_on: plan.waiting_on(), next_look: plan.next_look() }
 }
 
 pub(super) struct Plan<'a> {
@@ -62,6 +61,10 @@ impl<'a> Plan<'a> {
         self.board.slots.iter().zip(self.wanted.iter().copied())
     }
 
+    fn awaits_answer(&self) -> bool {
+        self.board.position.holdings.iter().any(|holding| !holding.confirmed)
+    }
+
     fn buys(&self) -> Vec<Buy> {
         let Board { position, outlook, homes, .. } = &self.board;
         let is_short = self.board.units(&self.held) < position.target;
@@ -70,19 +73,25 @@ impl<'a> Plan<'a> {
         };
         let growing = || self.lines().enumerate().filter(|(_, (slot, wanted))| *wanted > slot.held);
         // A pool that may well say no is asked for one machine first.
-        let is_doubtful = |slot: &Slot| {
+        let setback = |slot: &Slot| {
             outlook
                 .setback(slot.pool, slot.lifecycle, slot.record)
                 .or(outlook.quota(slot.lifecycle))
-                .is_some()
-                || (!is_short && slot.is_spot() && slot.held == 0)
+        };
+        let is_doubtful = |slot: &Slot| {
+            setback(slot).is_some() || (!is_short && slot.is_spot() && slot.held == 0)
         };
         // A move by choice can wait for each answer, so that nothing is bought for a plan that then falls through.
-        if !is_short && position.holdings.iter().any(|holding| !holding.confirmed) {
+        if !is_short && self.awaits_answer() {
             return Vec::new();
         }
-        let scout =
-            growing().find(|(_, (slot, _))| !is_short && is_doubtful(slot)).map(|(index, _)| index);
+        // The likeliest to refuse is asked first, as a refusal costs nothing.
+        let scouts = growing().filter(|(_, (slot, _))| !is_short && is_doubtful(slot));
+        let scout = scouts
+            .min_by_key(|(_, (slot, _))| {
+                setback(slot).map_or((true, None), |run| (false, Some(run.since)))
+            })
+            .map(|(index, _)| index);
         let limit =
             self.board.units(&self.wanted).saturating_add(position.surge).max(position.ceiling);
         let mut units = self.board.units(&self.held);
@@ -187,7 +196,7 @@ impl<'a> Plan<'a> {
     /// A launch that only finds out whether a pool has room. The next step lets it go, unless the answer changes the plan.
     fn check(&self) -> Option<Buy> {
         let position = self.board.position;
-        if position.holdings.iter().any(|holding| !holding.confirmed) {
+        if self.awaits_answer() {
             return None;
         }
         let room = position

@@ -5,22 +5,21 @@
 
 use lowtide_model::{Lifecycle, Orientation, Zone};
 
-use super::board::{Board, Slot};
+use super::{
+    board::{Board, Slot},
+    fill::Recipe,
+};
 
-/// The most that a new machine may cost extra for being in a zone of its own.
-const SPREAD_PREMIUM: f64 = 0.15;
-/// Makes the steadier pool win where a spare covers either.
-const COVERED_RISK: f64 = 0.02;
+/// The share of the bill that is worth paying to be in one pool fewer, while nothing has been lost to go by.
+const UNTESTED_RISK: f64 = 0.03;
 
 /// How many machines to have in each of a board's slots.
 pub(super) type Counts = Vec<u32>;
 
-/// One way to fill a shortfall.
-#[derive(Clone, Copy)]
-struct Recipe {
-    spare: u32,
-    /// Put no more than the spare in any spot pool.
-    covered: bool,
+struct Ranked {
+    flaws: [u32; 4],
+    value: f64,
+    counts: Counts,
 }
 
 impl Board<'_> {
@@ -32,27 +31,40 @@ impl Board<'_> {
         let mut base = self.pinned();
         self.fill_floor(&mut base, position.on_demand_floor, |_| true);
         let held: Counts = self.slots.iter().map(|slot| slot.held).collect();
-        let plain = Recipe { spare: 0, covered: false };
-        let mut candidates = vec![self.complete(&base, plain, |_| true)];
+        let mut candidates = vec![self.complete(&base, Recipe::PLAIN, |_| true)];
         if self.units(&candidates[0]) > position.target {
             // The cheapest units need not add up to the target, where those of one weight do.
             let mut weights: Vec<u32> = self.slots.iter().map(|slot| slot.weight).collect();
             weights.sort_unstable();
             weights.dedup();
-            let only =
-                |weight| self.complete(&base, plain, |slot| slot.weight == weight || slot.held > 0);
+            let only = |weight| {
+                self.complete(&base, Recipe::PLAIN, |slot| slot.weight == weight || slot.held > 0)
+            };
             candidates.extend(weights.into_iter().map(only));
         }
-        for spare in self.spares() {
-            let recipes = [false, true].map(|covered| Recipe { spare, covered });
-            candidates.extend(recipes.map(|recipe| self.complete(&base, recipe, |_| true)));
-        }
         // What is held comes first, and so wins a tie.
-        let ranked = [held]
-            .into_iter()
-            .chain(candidates)
-            .map(|counts| (self.flaws(&counts), self.value(&counts), counts));
-        ranked.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map_or(base, |best| best.2)
+        let mut best =
+            candidates.into_iter().fold(self.rank(held), |best, counts| self.better(best, counts));
+        let unit_cost = |slot: &Slot| slot.keep_cost.min(slot.buy_cost) / f64::from(slot.weight);
+        let cheapest_unit = self.slots.iter().map(unit_cost).fold(f64::INFINITY, f64::min);
+        for spare in self.spares() {
+            if cheapest_unit * (f64::from(position.target) + f64::from(spare)) >= best.value {
+                break;
+            }
+            for covered in [false, true] {
+                best = self.better(best, self.complete(&base, Recipe { spare, covered }, |_| true));
+            }
+        }
+        best.counts
+    }
+
+    fn rank(&self, counts: Counts) -> Ranked {
+        Ranked { flaws: self.flaws(&counts), value: self.value(&counts), counts }
+    }
+
+    fn better(&self, best: Ranked, counts: Counts) -> Ranked {
+        let rival = self.rank(counts);
+        if (rival.flaws, rival.value) < (best.flaws, best.value) { rival } else { best }
     }
 
     pub fn units(&self, counts: &[u32]) -> u32 {
@@ -88,13 +100,17 @@ impl Board<'_> {
     }
 
     /// The expected cost of the outages that one pool causes alone.
-    fn risk(&self, slot: &Slot, count: u32, spare: u32) -> f64 {
+    pub fn risk(&self, slot: &Slot, count: u32, spare: u32) -> f64 {
         let units = slot.units(count);
-        if units <= spare {
+        if units <= spare || !slot.is_spot() || self.outage_cost == 0.0 {
             return 0.0;
         }
+        if !self.outlook.has_seen_loss() {
+            return UNTESTED_RISK * self.spot_unit * f64::from(self.position.target);
+        }
         // The chance that a loss takes more than the spare, were its depth a power law with the mean seen so far.
-        let uncovered = 1.0 - f64::from(spare) / f64::from(units);
+        let beyond_the_first = (f64::from(spare / slot.weight) - 0.5).max(0.0);
+        let uncovered = 1.0 - beyond_the_first / f64::from((count - 1).max(1));
         self.outage_cost * slot.hazard * uncovered.powf(1.0 / self.outlook.depth() - 1.0)
     }
 
@@ -174,7 +190,6 @@ impl Board<'_> {
         zones.sort_by_cached_key(|&zone| {
             std::cmp::Reverse(self.units_where(&held, |slot| slot.pool.zone == *zone))
         });
-        let plain = Recipe { spare: 0, covered: false };
         let mut counts = self.pinned();
         for (index, &zone) in zones.iter().enumerate() {
             let part = |total: u32| total.saturating_sub(index as u32).div_ceil(zones.len() as u32);
@@ -188,129 +203,10 @@ impl Board<'_> {
                 .max(part(position.on_demand_floor).min(share));
             self.fill_floor(&mut counts, floor, in_zone);
             let missing = share.saturating_sub(self.units_where(&counts, in_zone));
-            self.fill_by_rank(&mut counts, missing, plain, in_zone);
+            self.fill_by_rank(&mut counts, missing, Recipe::PLAIN, in_zone);
         }
         // The others make up for a zone that has nothing to sell.
         self.fill_floor(&mut counts, position.on_demand_floor, |_| true);
-        self.complete(&counts, plain, |_| true)
+        self.complete(&counts, Recipe::PLAIN, |_| true)
     }
-
-    fn fill_floor(&self, counts: &mut Counts, floor: u32, allows: impl Fn(&Slot) -> bool) {
-        let allows = |slot: &Slot| !slot.is_spot() && allows(slot);
-        let missing = floor.saturating_sub(self.units_where(counts, allows));
-        self.fill(counts, missing, Recipe { spare: 0, covered: false }, |slot| {
-            if allows(slot) { room(slot) } else { 0 }
-        });
-    }
-
-    fn complete(&self, base: &Counts, recipe: Recipe, allows: impl Fn(&Slot) -> bool) -> Counts {
-        let mut counts = base.clone();
-        let missing =
-            self.position.target.saturating_add(recipe.spare).saturating_sub(self.units(base));
-        self.fill_by_rank(&mut counts, missing, recipe, allows);
-        counts
-    }
-
-    /// On-demand competes with spot on equal terms only where the fleet may take it up and leave it again.
-    fn fill_by_rank(
-        &self,
-        counts: &mut Counts,
-        missing: u32,
-        recipe: Recipe,
-        allows: impl Fn(&Slot) -> bool,
-    ) {
-        let competes = self.on_demand_unit <= self.spot_unit
-            || (self.may_fall_back() && self.position.may_return_to_spot);
-        let first =
-            |slot: &Slot| if allows(slot) && (competes || slot.is_spot()) { room(slot) } else { 0 };
-        let missing = self.fill(counts, missing, recipe, first).saturating_sub(recipe.spare);
-        let last_resort =
-            |slot: &Slot| match (allows(slot) && !slot.is_spot(), self.may_fall_back()) {
-                (true, true) => room(slot),
-                (true, false) => slot.held,
-                (false, _) => 0,
-            };
-        self.fill(counts, missing, recipe, last_resort);
-    }
-
-    /// Adds the batch with the lowest cost for each missing unit, until none is missing. Returns what still is.
-    fn fill(
-        &self,
-        counts: &mut Counts,
-        mut missing: u32,
-        recipe: Recipe,
-        most: impl Fn(&Slot) -> u32,
-    ) -> u32 {
-        while missing > 0 {
-            let headroom = self.position.ceiling.saturating_sub(self.units(counts));
-            let mut best: Option<((bool, f64), usize, u32)> = None;
-            for (index, slot) in self.slots.iter().enumerate() {
-                let (have, covered) = (counts[index], recipe.spare / slot.weight);
-                let mut top = most(slot).min(have.saturating_add(missing.div_ceil(slot.weight)));
-                if recipe.covered && slot.is_spot() {
-                    top = top.min(covered);
-                }
-                if top <= have {
-                    continue;
-                }
-                let (before, crowding) =
-                    (self.burden(slot, have, recipe), self.zone_share(counts, slot));
-                let step = have + (self.position.target / slot.weight / 16).max(1);
-                let mut stops = [
-                    slot.held - slot.hinted,
-                    slot.held,
-                    covered,
-                    slot.fair_share,
-                    step,
-                    have + missing / slot.weight,
-                    top,
-                ];
-                stops = stops.map(|stop| stop.min(top));
-                for (nth, &count) in stops.iter().enumerate() {
-                    if count <= have || stops[..nth].contains(&count) {
-                        continue;
-                    }
-                    let added = slot.units(count - have);
-                    let bought = f64::from(count.saturating_sub(slot.held.max(have)));
-                    let premium = crowding.map_or(0.0, |share| {
-                        let share = share
-                            + f64::from(added - slot.weight)
-                                / f64::from(self.position.target)
-                                / 2.0;
-                        SPREAD_PREMIUM * share * bought * slot.buy_cost
-                    });
-                    let cost = (self.burden(slot, count, recipe) - before + premium)
-                        / f64::from(added.min(missing));
-                    if best.is_none_or(|((over, lowest), ..)| {
-                        (added > headroom, cost) < (over, lowest * (1.0 - 1e-9))
-                    }) {
-                        best = Some(((added > headroom, cost), index, count));
-                    }
-                }
-            }
-            let Some((_, index, count)) = best else { break };
-            missing = missing.saturating_sub(self.slots[index].units(count - counts[index]));
-            counts[index] = count;
-        }
-        missing
-    }
-
-    fn burden(&self, slot: &Slot, count: u32, recipe: Recipe) -> f64 {
-        let covered = if count > 0 { COVERED_RISK * self.outage_cost * slot.hazard } else { 0.0 };
-        self.cost(slot, count) + self.risk(slot, count, recipe.spare).max(covered)
-    }
-
-    /// The share of the target in a slot's zone, where spreading over zones adds no outages.
-    fn zone_share(&self, counts: &[u32], slot: &Slot) -> Option<f64> {
-        let spreads = (!slot.is_spot() || self.outage_cost == 0.0) && slot.preference == 0.0;
-        spreads.then(|| {
-            let units = self.units_where(counts, |other| other.pool.zone == slot.pool.zone);
-            f64::from(units) / f64::from(self.position.target)
-        })
-    }
-}
-
-/// The most machines that a slot can have after this step.
-fn room(slot: &Slot) -> u32 {
-    if slot.source.is_some() { u32::MAX } else { slot.held }
 }

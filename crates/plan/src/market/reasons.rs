@@ -136,7 +136,7 @@ impl Plan<'_> {
             }
             (Some(_), _) => "spot would save too little".into(),
             (None, Some(record)) => format!(
-                "{} took machines back soon after their launch {} times in a row",
+                "no spot pool is usable; {} took machines back soon after their launch {} times in a row",
                 record.pool, record.short_lives
             ),
             (None, None) if outlook.quota(Lifecycle::Spot).is_some() => {

@@ -27,9 +27,13 @@ impl Setback {
         Self { since: run.map_or(now, |run| run.since), last: now }
     }
 
+    fn length(self) -> Duration {
+        self.last.since(self.since)
+    }
+
     /// The longer it has lasted, the less often it is worth asking again.
     pub fn retry_at(self, tempo: Tempo) -> Time {
-        self.last + (self.last.since(self.since) / 8).clamp(tempo.beats(3), tempo.beats(10))
+        self.last + (self.length() / 8).clamp(tempo.beats(3), tempo.beats(10))
     }
 }
 
@@ -43,6 +47,8 @@ pub(super) struct Record {
     /// The last look. While machines are held, the time up to which `exposure` is counted.
     pub seen: Time,
     pub setback: Option<Setback>,
+    /// How many machines the pool held when it last had no room for more, and the run of finding it no larger.
+    size: Option<(u32, Setback)>,
     pub lost_at: Option<Time>,
     pub held_at_loss: u32,
     pub hinted_at: Option<Time>,
@@ -61,6 +67,7 @@ impl Record {
             steady_since: Some(now - Duration::from_secs_f64(Self::stranger_age(tempo))),
             seen: now,
             setback: None,
+            size: None,
             lost_at: None,
             held_at_loss: 0,
             hinted_at: None,
@@ -112,7 +119,24 @@ impl Record {
         self.held = count;
     }
 
+    pub fn accept(&mut self, now: Time, tempo: Tempo) {
+        self.hold(self.held + 1, now, tempo);
+        self.setback = None;
+        self.size.take_if(|(size, _)| self.held > *size);
+    }
+
+    /// The most machines to plan for. A pool that was lately found small is tested with just one more.
+    pub fn room(&self, now: Time, tempo: Tempo) -> u32 {
+        let trusted_for = |run: Setback| run.length().clamp(tempo.beats(30), tempo.beats(240));
+        match self.size {
+            Some((size, run)) if now.since(run.last) < trusted_for(run) => size.max(self.held + 1),
+            _ => u32::MAX,
+        }
+    }
+
     pub fn refuse(&mut self, now: Time) {
+        let run = self.size.filter(|(size, _)| *size == self.held).map(|(_, run)| run);
+        self.size = (self.held > 0).then(|| (self.held, Setback::extend(run, now)));
         self.setback = Some(Setback::extend(self.setback, now));
         if self.held == 0 {
             (self.steady_since, self.seen) = (None, now);
@@ -138,7 +162,7 @@ impl Record {
     /// When the pool's age is next worth a machine's minimum bill to confirm.
     pub fn check_at(&self, tempo: Tempo) -> Time {
         let Some(since) = self.steady_since else { return self.seen };
-        let usual = (Duration::from_secs_f64(tempo.settling()) + self.seen.since(since)) * 2 / 5;
+        let usual = (Duration::from_secs_f64(tempo.settling()) + self.seen.since(since)) / 4;
         self.seen + usual.max(tempo.backoff(self.short_lives))
     }
 }

@@ -21,10 +21,10 @@ impl Stance {
         let (outage, churn, loyalty) = match orientation {
             Orientation::Cheapest => (1.0, 0.0, 0.0),
             Orientation::Cost => (10.0, 0.5, 0.0),
-            Orientation::Balanced => (30.0, 0.5, 1.0 / 3.0),
-            Orientation::Availability => (100.0, 3.0, 1.0),
+            Orientation::Balanced => (28.0, 0.5, 1.0 / 3.0),
+            Orientation::Availability => (70.0, 3.0, 1.0),
             // Every zone's pool can cause an outage, so the same weight would buy far more on-demand.
-            Orientation::EqualZones => (10.0, 0.5, 1.0 / 3.0),
+            Orientation::EqualZones => (3.0, 0.5, 1.0 / 3.0),
         };
         Self { outage, churn, loyalty }
     }

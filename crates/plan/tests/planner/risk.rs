@@ -37,16 +37,27 @@ fn without_notice_a_fleet_starts_in_one_pool_as_any_loss_is_an_outage() {
 #[test]
 fn without_notice_losses_bring_spares_and_calm_ends_them() {
     let mut world = World::settled(3, without_notice);
-    lose_everything(&mut world, 1, 0);
-    world.run_until(HOUR, |world| world.status.settled && world.mix().0 > 3);
+    lose_everything(&mut world, 4, 0);
+    world.run_until(4 * HOUR, |world| world.status.settled && world.mix().0 > 3);
     assert!(world.status.waiting_on.as_ref().is_some_and(|why| why.contains("risks a loss every")));
 
     let fullest = (0..3).max_by_key(|&zone| by_zone(&world)[zone]).unwrap();
     world.least_serving = u32::MAX;
     world.reclaim(0, |machine| machine.pool.zone.as_str() == ["a", "b", "c"][fullest]);
-    world.run(24 * HOUR);
+    world.run(12 * HOUR);
     assert_eq!((world.mix(), world.least_serving), ((3, 0), 3));
     assert!(world.most_alive <= 6 + 2);
+}
+
+#[test]
+fn a_fleet_larger_than_its_pools_fills_them_and_then_rests() {
+    let mut world = World::settled(6, |world| {
+        without_notice(world);
+        world.pool_size = 2;
+    });
+    assert_eq!((by_zone(&world), world.mix()), ([2, 2, 2], (6, 0)));
+    world.run(4 * HOUR);
+    assert!(world.hosts.len() <= 6, "{} machines", world.hosts.len());
 }
 
 #[test]

@@ -46,6 +46,8 @@ pub struct World {
     pub most_alive: usize,
     /// Pools that refuse spot launches.
     pub full: BTreeSet<Pool>,
+    /// The most spot machines that any pool holds.
+    pub pool_size: usize,
     pub rejecting: bool,
     /// Calls take effect and their replies are lost.
     pub losing_replies: bool,
@@ -119,6 +121,7 @@ impl World {
             least_serving: 0,
             most_alive: 0,
             full: BTreeSet::new(),
+            pool_size: usize::MAX,
             rejecting: false,
             losing_replies: false,
             losing_calls: false,
@@ -254,9 +257,13 @@ impl World {
                     self.alive().all(|h| h.machine.owner.member != member),
                     "{member} is launched twice"
                 );
+                let is_tenant =
+                    |h: &&Host| h.machine.pool == pool && h.machine.lifecycle == lifecycle;
+                let is_full = self.full.contains(&pool)
+                    || self.alive().filter(is_tenant).count() >= self.pool_size;
                 if self.rejecting {
                     return refused(RefusalKind::Rejected, "no such image");
-                } else if lifecycle == Lifecycle::Spot && self.full.contains(&pool) {
+                } else if lifecycle == Lifecycle::Spot && is_full {
                     return refused(RefusalKind::NoCapacity, "no capacity");
                 }
                 let machine = Machine {
