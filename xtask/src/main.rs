@@ -1,6 +1,7 @@
 //! Generators, rigs and benchmarks.
 
 mod bench_pack;
+mod bench_policy;
 mod bench_pulumi;
 mod bench_validate;
 mod generate;
@@ -30,6 +31,8 @@ enum Task {
     BenchPulumi,
     /// Time the checking of resource files
     BenchValidate(bench_validate::Args),
+    /// Measure the spot policy on recorded markets
+    BenchPolicy(bench_policy::Args),
     /// Run the AWS rig alone, or some of its tests
     RigAws(rig::aws::Args),
 }
@@ -43,6 +46,7 @@ fn main() -> anyhow::Result<()> {
         Task::Lint => lint::run(),
         Task::BenchPulumi => bench_pulumi::run(),
         Task::BenchValidate(args) => args.run(),
+        Task::BenchPolicy(args) => args.run(),
         Task::RigAws(args) => args.run(),
     }
 }

@@ -68,6 +68,9 @@ impl<'a> Cloud<'a> {
                 return None;
             }
             self.tenants[pool].push(id);
+            let units =
+                self.simulation.weights[pool].saturating_mul(self.tenants[pool].len() as u32);
+            self.run.most_in_one_pool = self.run.most_in_one_pool.max(units);
         }
         self.run.rentals.push(Rental {
             pool,

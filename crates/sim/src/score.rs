@@ -22,6 +22,8 @@ pub struct Score {
     pub refusals: u64,
     /// Machines that the cloud took back, or gave notice of taking.
     pub interruptions: usize,
+    /// The most spot capacity that one pool ever held.
+    pub most_in_one_pool: u32,
 }
 
 impl Simulation {
@@ -38,6 +40,7 @@ impl Simulation {
             outages: outages.len(),
             launches: run.rentals.len(),
             refusals: run.refusals,
+            most_in_one_pool: run.most_in_one_pool,
             interruptions: run.rentals.iter().filter(|rental| rental.reclaim_at.is_some()).count(),
         }
     }

@@ -95,6 +95,7 @@ pub struct Run {
     /// In the order of their launch.
     pub rentals: Vec<Rental>,
     pub refusals: u64,
+    pub(crate) most_in_one_pool: u32,
     /// Empty for a baseline, which gives no reasons.
     pub events: Vec<Event>,
 }

@@ -9,4 +9,5 @@ mod offline;
 mod pack;
 mod restarts;
 mod rig;
+mod simulate;
 mod site;

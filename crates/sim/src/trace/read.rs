@@ -54,7 +54,12 @@ fn read_row(cells: &table::Row) -> Result<(Pool, Row), String> {
         let seconds = cells.number(column, f64::from(MAX_DAYS) * 86_400.0, &limit);
         seconds.map(|seconds| Time::from_millis((seconds * 1e3).round() as i64))
     };
-    let pool = Pool::new(cells.text("zone")?, cells.text("instance_type")?);
+    // An unseen character would split one pool in two.
+    let name = |column| match cells.text(column)? {
+        name if name.contains(char::is_control) => Err(format!("{column} has a control character")),
+        name => Ok(name),
+    };
+    let pool = Pool::new(name("zone")?, name("instance_type")?);
     let (start, end) = (time("start_s")?, time("end_s")?);
     let period = Period {
         start,

@@ -54,6 +54,7 @@ fn a_bad_row_is_named_with_its_cause() {
         ("a,m,0,5.400,1,1,3", "may or may not group thousands"),
         ("a,m,0,60,1,0,5,3", "the row has 8 cells, and the header 7"),
         ("a,m,0,60,1,1", "on_demand_usd_h is empty"),
+        ("a\0,m,0,60,1,1,3", "line 2: zone has a control character"),
         ("a,m,60,60,1,1,3", "end_s is not after start_s"),
         ("a,m,1700000000,1700000060,1,1,3", "times count from the market's start"),
         (
