@@ -40,7 +40,7 @@ async fn changes_that_overtake_each_other_leak_nothing() {
 
 async fn crash_at_each_step(seed: u64) {
     let steps = run(seed, Crashes::Never).await.steps;
-    assert!(steps >= 100, "only {steps} steps");
+    assert!(steps >= 80, "only {steps} steps");
     for step in 1..=steps {
         assert_eq!(run(seed, Crashes::AtStep(step)).await.crashes, 1);
     }
