@@ -19,6 +19,7 @@ mod node;
 mod pod;
 mod probe;
 mod resources;
+mod route;
 mod rule;
 mod signal;
 mod split;
@@ -50,7 +51,8 @@ pub use pod::{
 };
 pub use probe::{Health, Probe, ProbeProtocol};
 pub use resources::Resources;
-pub use rule::{Activity, Gate, IgnoredCallers, Route, Rule, RuleCapacity, Slumber};
+pub use route::{Route, Scheme};
+pub use rule::{Activity, Gate, IgnoredCallers, Rule, RuleCapacity, Slumber};
 pub use signal::{MachineCredential, Signal, Signals};
 pub use split::{GroupCheck, Split, SplitRule};
 pub use time::{Span, Time};

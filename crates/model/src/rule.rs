@@ -5,7 +5,7 @@ use std::{fmt, net::IpAddr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Probe, ResourceId, Time};
+use crate::{Probe, ResourceId, Route, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
@@ -50,17 +50,6 @@ pub struct RuleCapacity {
     pub on_demand: u32,
 }
 
-/// HTTP from a port of the proxy to a port of the machines.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Route {
-    /// The proxy's own default if unset.
-    pub listen_address: Option<IpAddr>,
-    pub listen_port: u16,
-    /// Begins with `/` and matches whole segments. The longest match wins.
-    pub path_prefix: String,
-    pub target_port: u16,
-}
-
 /// Callers that neither wake a target nor keep it awake. Matching one list is enough.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IgnoredCallers {
@@ -76,16 +65,18 @@ pub struct IgnoredCallers {
 pub enum Gate {
     Open,
     Shut,
+    /// Shut on purpose, as in a downtime: callers are refused at once, those held included.
+    Locked,
 }
 
 /// What a proxy has seen of a rule's traffic, ignored callers aside.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Activity {
-    /// Once this reads shut, `in_flight` cannot grow.
+    /// Unless this reads open, `in_flight` cannot grow.
     pub gate: Gate,
-    /// Requests and upgraded connections that a machine has and has not finished.
+    /// Requests and connections that a machine has and has not finished.
     pub in_flight: u32,
-    /// Requests waiting for a machine.
+    /// Requests and connections waiting for a machine.
     pub held: u32,
     /// When a request last began or ended; at first, when the proxy learned of the rule.
     pub last_use: Time,

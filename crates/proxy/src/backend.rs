@@ -151,17 +151,17 @@ impl Backend {
     }
 
     fn take_idle(&self, reuse: Reuse) -> Option<Link> {
-        loop {
+        while reuse != Reuse::Never {
             let (link, since) = self.state.lock().idle.pop()?;
             let is_fit = match reuse {
                 Reuse::SurelyOpen => since.elapsed() < SURELY_OPEN_FOR && link.is_open(),
-                Reuse::Any => link.seems_open(),
-                Reuse::Never => return None,
+                _ => link.seems_open(),
             };
             if is_fit {
                 return Some(link);
             }
         }
+        None
     }
 
     async fn connect(&self, reuse: Reuse, timeout: Duration) -> Option<Link> {

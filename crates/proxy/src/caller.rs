@@ -11,10 +11,11 @@ use std::{
     time::Duration,
 };
 
+use lowtide_model::Scheme;
 use parking_lot::Mutex;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, Interest, ReadBuf},
+    io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready},
     net::TcpStream,
     time,
 };
@@ -28,6 +29,7 @@ pub(crate) struct Caller {
     pub shared: Arc<Shared>,
     pub peer: IpAddr,
     pub local: SocketAddr,
+    pub scheme: Scheme,
     /// `peer` and the local port, written out once for the headers of every request.
     pub peer_text: String,
     pub port_text: String,
@@ -37,6 +39,8 @@ pub(crate) struct Caller {
 struct State {
     stream: TcpStream,
     open_requests: u32,
+    /// Reads and writes so far.
+    transfers: u64,
     /// Something has happened that restarts the clock.
     progressed: bool,
     /// With no request open, bytes have come that must become one.
@@ -50,12 +54,26 @@ pub(crate) struct OpenRequest(pub Arc<Caller>);
 pub(crate) struct Socket(pub Arc<Caller>);
 
 impl Caller {
-    pub fn new(stream: TcpStream, peer: IpAddr, shared: Arc<Shared>) -> io::Result<Arc<Self>> {
+    pub fn new(
+        stream: TcpStream,
+        peer: IpAddr,
+        scheme: Scheme,
+        shared: Arc<Shared>,
+    ) -> io::Result<Arc<Self>> {
         tune(&stream)?;
         let (peer, local) = (peer.to_canonical(), stream.local_addr()?);
-        let state = State { stream, open_requests: 0, progressed: false, owes_head: true };
+        let state =
+            State { stream, open_requests: 0, transfers: 0, progressed: false, owes_head: true };
         let (peer_text, port_text) = (peer.to_string(), local.port().to_string());
-        Ok(Arc::new(Self { shared, peer, local, peer_text, port_text, state: Mutex::new(state) }))
+        Ok(Arc::new(Self {
+            shared,
+            peer,
+            local,
+            scheme,
+            peer_text,
+            port_text,
+            state: Mutex::new(state),
+        }))
     }
 
     pub fn open_request(self: &Arc<Self>) -> OpenRequest {
@@ -94,6 +112,22 @@ impl Caller {
         }
     }
 
+    /// Ends when no byte has gone either way for this long.
+    pub async fn silent_for(&self, limit: Duration) {
+        loop {
+            let before = self.state.lock().transfers;
+            time::sleep(limit).await;
+            if self.state.lock().transfers == before {
+                return;
+            }
+        }
+    }
+
+    /// Makes the close a reset, so that the caller cannot take what it got for all there was.
+    pub fn reset_on_close(&self) {
+        reset_on_close(&self.state.lock().stream);
+    }
+
     /// For as long as a request is held: keeps that from counting as a stall, and ends if the
     /// caller leaves. hyper sees that by itself, except behind a body that nobody is reading yet.
     pub async fn hung_up(&self, has_body: bool) {
@@ -102,9 +136,14 @@ impl Caller {
             time::sleep(if has_body { tick.min(CHECK_FOR_HANG_UP_EVERY) } else { tick }).await;
             let mut state = self.state.lock();
             state.progressed = true;
-            let ready = pin!(state.stream.ready(Interest::READABLE));
+            // Over plain TCP, a caller that has said all it had to may still want the answer.
+            let (interest, is_gone): (_, fn(Ready) -> bool) = match self.scheme {
+                Scheme::Tcp => (Interest::WRITABLE, Ready::is_write_closed),
+                _ => (Interest::READABLE, Ready::is_read_closed),
+            };
+            let ready = pin!(state.stream.ready(interest));
             if let Poll::Ready(ready) = ready.poll(&mut Context::from_waker(Waker::noop()))
-                && ready.ok().is_none_or(|ready| ready.is_read_closed())
+                && ready.ok().is_none_or(is_gone)
             {
                 return;
             }
@@ -117,6 +156,11 @@ pub(crate) fn tune(stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let probes = TcpKeepalive::new().with_time(PROBE_SILENT_PEER_AFTER);
     SockRef::from(stream).set_tcp_keepalive(&probes.with_interval(PROBE_SILENT_PEER_AFTER / 6))
+}
+
+pub(crate) fn reset_on_close(stream: &TcpStream) {
+    // This fails only if the connection is already gone.
+    SockRef::from(stream).set_linger(Some(Duration::ZERO)).ok();
 }
 
 impl Drop for OpenRequest {
@@ -136,6 +180,7 @@ impl Socket {
         let mut state = self.0.state.lock();
         let written = write(Pin::new(&mut state.stream));
         state.progressed |= written.is_ready();
+        state.transfers += u64::from(written.is_ready());
         written
     }
 }
@@ -149,6 +194,7 @@ impl AsyncRead for Socket {
         let mut state = self.0.state.lock();
         let read = Pin::new(&mut state.stream).poll_read(cx, buffer);
         if read.is_ready() {
+            state.transfers += 1;
             // A head that trickles in must not restart the clock.
             state.progressed |= state.open_requests > 0;
             state.owes_head |= state.open_requests == 0;

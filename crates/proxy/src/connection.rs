@@ -11,6 +11,7 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto::Builder,
 };
+use lowtide_model::Scheme;
 use tokio::{net::TcpStream, time};
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +20,7 @@ use crate::{
     forward::forward,
     proxy::Shared,
     routes::Routes,
+    tcp,
     wire::MAX_HEAD_BYTES,
 };
 
@@ -36,10 +38,13 @@ pub(crate) fn spawn(
     closing: CancellationToken,
     shared: &Arc<Shared>,
 ) {
+    let Some(scheme) = routes.scheme() else { return };
     // This fails only if the caller has already gone.
-    if let Ok(caller) = Caller::new(stream, peer, shared.clone()) {
-        shared.tasks.spawn(serve(caller, routes, closing));
-    }
+    let Ok(caller) = Caller::new(stream, peer, scheme, shared.clone()) else { return };
+    match scheme {
+        Scheme::Tcp => shared.tasks.spawn(tcp::serve(caller, routes)),
+        Scheme::Http => shared.tasks.spawn(serve(caller, routes, closing)),
+    };
 }
 
 async fn serve(caller: Arc<Caller>, routes: Arc<Routes>, closing: CancellationToken) {

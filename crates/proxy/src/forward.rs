@@ -49,7 +49,8 @@ fn route(request: Request<Incoming>, routes: &Routes, caller: &Caller) -> Result
     let (mut head, body) = request.into_parts();
     let authority = wire::authority(&head, caller)?;
     let path = path::normalise(head.uri.path());
-    let destination = routes.find(&wire::host_name(&authority), &path).ok_or(Reply::NoRoute)?;
+    let destination =
+        routes.find(caller.scheme, &wire::host_name(&authority), &path).ok_or(Reply::NoRoute)?;
     let ignored = destination.ignored.matches(&path, &head.headers, caller.peer);
     let request = Outbound::new(&head, &authority, body, caller)?;
     let upgrade = request.wants_upgrade.then(|| head.extensions.remove()).flatten();

@@ -31,7 +31,11 @@ impl Ignored {
         };
         self.prefixes.iter().any(|prefix| prefix.covers(path))
             || self.agents.iter().any(in_agent)
-            || self.networks.iter().any(|&network| contains(network, peer))
+            || self.matches_address(peer)
+    }
+
+    pub fn matches_address(&self, peer: IpAddr) -> bool {
+        self.networks.iter().any(|&network| contains(network, peer))
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A `listener` accepts a `connection`, which hyper serves. `forward` takes each request through
 //! `routes` to a rule's `target`, where a `ticket` is held or given a `backend`. `wire` speaks
-//! HTTP/1.1 to that backend on the caller's own task.
+//! HTTP/1.1 to that backend on the caller's own task. On a plain `tcp` port a connection has
+//! one ticket, and a `relay` copies its bytes.
 
 mod backend;
 mod body;
@@ -14,10 +15,12 @@ mod ignored;
 mod listener;
 mod path;
 mod proxy;
+mod relay;
 mod reply;
 mod routes;
 mod settings;
 mod target;
+mod tcp;
 mod ticket;
 mod tunnel;
 mod wire;

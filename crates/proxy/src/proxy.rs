@@ -77,7 +77,7 @@ impl Proxy {
 
     /// Adds or updates a rule, with the addresses of its healthy machines. Cheap if nothing changed.
     ///
-    /// Once this returns with `Gate::Shut`, no further request reaches a machine.
+    /// Once this returns with a gate that is not open, no further request reaches a machine.
     pub fn set(&self, rule: &Rule, gate: Gate, machines: &[IpAddr]) {
         let shared = &self.0.shared;
         let mut registry = self.0.registry.lock();
@@ -155,7 +155,7 @@ impl Registry {
         for destination in destinations {
             let Some(listener) = self.listeners.get(&destination.address) else { continue };
             listener.routes().remove(destination);
-            if listener.routes().is_empty() {
+            if listener.routes().scheme().is_none() {
                 self.listeners.remove(&destination.address);
             }
         }

@@ -23,6 +23,8 @@ pub(crate) enum Reply {
     NoRoute,
     #[error("this service is asleep, and this caller does not wake it")]
     Asleep { only_reads: bool },
+    #[error("this service is switched off for now, and requests do not wake it")]
+    Locked,
     #[error("this service has no healthy machine")]
     NoMachine,
     #[error("too many requests are already waiting for this service")]
@@ -45,6 +47,7 @@ impl Reply {
             // A monitor should stay green, but a write must not be told that it happened.
             Self::Asleep { only_reads: true } => (StatusCode::OK, "asleep"),
             Self::Asleep { only_reads: false } => (UNAVAILABLE, "asleep"),
+            Self::Locked => (UNAVAILABLE, "switched-off"),
             Self::NoMachine => (UNAVAILABLE, "no-machine"),
             Self::QueueFull => (UNAVAILABLE, "queue-full"),
             Self::Overdue(_) => (UNAVAILABLE, "wake-deadline"),
@@ -62,6 +65,7 @@ impl Reply {
         match self {
             // What follows such a request on its connection cannot be trusted to be a new one.
             Self::Malformed(_) | Self::Unsupported(_) => set(CONNECTION, "close"),
+            Self::Locked => {}
             _ if status == UNAVAILABLE => set(RETRY_AFTER, "5"),
             _ => {}
         }

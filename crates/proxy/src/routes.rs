@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, net::SocketAddr, sync::Arc};
 
-use lowtide_model::{Route, Rule};
+use lowtide_model::{Route, Rule, Scheme};
 use parking_lot::RwLock;
 
 use crate::{ignored::Ignored, path::Prefix, target::Target};
@@ -23,10 +23,17 @@ pub(crate) struct Destination {
 impl Destination {
     pub fn all_of(rule: &Rule, target: &Arc<Target>) -> Vec<Arc<Self>> {
         let any = [ANY_HOST.to_owned()];
-        let hosts = if rule.hosts.is_empty() { &any[..] } else { &rule.hosts };
+        let hosts = |route: &Route| {
+            if rule.hosts.is_empty() || route.source == Scheme::Tcp {
+                &any[..]
+            } else {
+                &rule.hosts
+            }
+        };
         let ignored = Arc::new(Ignored::new(&rule.ignored));
         let default_address = target.shared.settings.listen_address;
-        let pairs = rule.routes.iter().flat_map(|route| hosts.iter().map(move |h| (route, h)));
+        let pairs =
+            rule.routes.iter().flat_map(|route| hosts(route).iter().map(move |h| (route, h)));
         pairs
             .map(|(route, host)| Self {
                 address: (route.listen_address.unwrap_or(default_address), route.listen_port)
@@ -43,62 +50,87 @@ impl Destination {
 
     /// Where this route leads in `rule`, which may have been edited while a request was held.
     pub fn target_port(&self, rule: &Rule) -> Option<u16> {
-        let Route { listen_address, listen_port, path_prefix, .. } = &self.route;
+        let Route { listen_address, listen_port, source, path_prefix, .. } = &self.route;
         let same = |route: &&Route| {
-            (&route.listen_address, &route.listen_port, &route.path_prefix)
-                == (listen_address, listen_port, path_prefix)
+            (&route.listen_address, &route.listen_port, &route.source, &route.path_prefix)
+                == (listen_address, listen_port, source, path_prefix)
         };
         rule.routes.iter().find(same).map(|route| route.target_port)
     }
+
+    fn is_same_route(&self, other: &Self) -> bool {
+        self.prefix == other.prefix && self.route.source == other.route.source
+    }
 }
 
-/// The routes of one listening address. Each host's are sorted longest prefix first, and of two
-/// equal ones the older comes first.
+/// The routes of one listening address.
 #[derive(Default)]
-pub(crate) struct Routes(RwLock<HashMap<String, Vec<Arc<Destination>>>>);
+pub(crate) struct Routes(RwLock<Table>);
+
+#[derive(Default)]
+struct Table {
+    /// Each host's are sorted longest prefix first, and of two equal ones the older comes first.
+    hosts: HashMap<String, Vec<Arc<Destination>>>,
+    /// How many destinations want each scheme. The port speaks the first, which is the oldest.
+    schemes: Vec<(Scheme, usize)>,
+}
 
 impl Routes {
+    pub fn scheme(&self) -> Option<Scheme> {
+        self.0.read().schemes.first().map(|&(scheme, _)| scheme)
+    }
+
     /// `host` is in lower case, without a port, and `path` is normalised.
-    pub fn find(&self, host: &str, path: &[u8]) -> Option<Arc<Destination>> {
-        let hosts = self.0.read();
-        let under = |host| hosts.get(host)?.iter().find(|known| known.prefix.covers(path));
+    pub fn find(&self, scheme: Scheme, host: &str, path: &[u8]) -> Option<Arc<Destination>> {
+        let table = self.0.read();
+        let fits =
+            |known: &&Arc<Destination>| known.route.source == scheme && known.prefix.covers(path);
+        let under = |host| table.hosts.get(host)?.iter().find(fits);
         under(host).or_else(|| under(ANY_HOST)).cloned()
     }
 
     /// Takes the place of the same rule's earlier version of this route, if there is one.
     pub fn insert(&self, new: Arc<Destination>) {
-        let mut hosts = self.0.write();
+        let Table { hosts, schemes } = &mut *self.0.write();
         let list = hosts.entry(new.host.clone()).or_default();
         let earlier = |known: &&mut Arc<Destination>| {
-            Arc::ptr_eq(&known.target, &new.target) && known.prefix == new.prefix
+            Arc::ptr_eq(&known.target, &new.target) && known.is_same_route(&new)
         };
         if let Some(known) = list.iter_mut().find(earlier) {
             *known = new;
-        } else {
-            let place = list.partition_point(|known| known.prefix.len() >= new.prefix.len());
-            list.insert(place, new);
+            return;
         }
+        match schemes.iter_mut().find(|(scheme, _)| *scheme == new.route.source) {
+            Some((_, count)) => *count += 1,
+            None => schemes.push((new.route.source, 1)),
+        }
+        let place = list.partition_point(|known| known.prefix.len() >= new.prefix.len());
+        list.insert(place, new);
     }
 
     pub fn remove(&self, old: &Arc<Destination>) {
-        let mut hosts = self.0.write();
+        let Table { hosts, schemes } = &mut *self.0.write();
         let Some(list) = hosts.get_mut(&old.host) else { return };
-        list.retain(|known| !Arc::ptr_eq(known, old));
+        let Some(place) = list.iter().position(|known| Arc::ptr_eq(known, old)) else { return };
+        list.remove(place);
         if list.is_empty() {
             hosts.remove(&old.host);
         }
+        schemes.retain_mut(|(scheme, count)| {
+            *count -= usize::from(*scheme == old.route.source);
+            *count > 0
+        });
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.read().is_empty()
-    }
-
-    /// Says so if another rule had this very route first.
+    /// Says so if another rule had this very route first, or the port speaks something else.
     pub fn conflict(&self, wanted: &Destination) -> Option<String> {
-        let hosts = self.0.read();
-        let first = hosts.get(&wanted.host)?.iter().find(|known| known.prefix == wanted.prefix)?;
+        let Destination { address, host, route, .. } = wanted;
+        if let Some(scheme) = self.scheme().filter(|&scheme| scheme != route.source) {
+            return Some(format!("{address} is already used for {scheme}"));
+        }
+        let table = self.0.read();
+        let first = table.hosts.get(host)?.iter().find(|known| known.is_same_route(wanted))?;
         (!Arc::ptr_eq(&first.target, &wanted.target)).then(|| {
-            let Destination { address, host, route, .. } = wanted;
             let (path, owner) = (&route.path_prefix, first.target.name());
             format!("{host}{path} on {address} is already served by the rule {owner}")
         })

@@ -11,13 +11,23 @@ use crate::{
     reply::Reply,
     routes::Destination,
     target::State,
-    wire::Outbound,
 };
 
 /// While every backend refuses, each held request looks again this often.
 const PAUSE: Duration = Duration::from_millis(25);
 /// A long queue looks less often, so that all together look at most 10,000 times a second.
 const PAUSE_PER_HELD: Duration = Duration::from_micros(100);
+
+/// What waits for a machine: a request, or a plain connection.
+pub(crate) trait Errand {
+    /// Whether bytes may be waiting that nobody reads until there is a machine.
+    fn has_body(&self) -> bool;
+
+    fn only_reads(&self) -> bool;
+
+    /// For people to read.
+    fn describe(&self, caller: &Caller) -> String;
+}
 
 pub(crate) struct Ticket {
     destination: Arc<Destination>,
@@ -50,7 +60,7 @@ impl Ticket {
     /// Waits for a backend. Asking again gives up the last one, and prefers another.
     pub async fn backend(
         &mut self,
-        request: &Outbound,
+        request: &impl Errand,
         caller: &Caller,
     ) -> Result<Arc<Backend>, Reply> {
         match self.admit(request, caller) {
@@ -60,7 +70,11 @@ impl Ticket {
         }
     }
 
-    async fn hold(&mut self, request: &Outbound, caller: &Caller) -> Result<Arc<Backend>, Reply> {
+    async fn hold(
+        &mut self,
+        request: &impl Errand,
+        caller: &Caller,
+    ) -> Result<Arc<Backend>, Reply> {
         let target = self.destination.target.clone();
         let mut hung_up = std::pin::pin!(caller.hung_up(request.has_body()));
         loop {
@@ -78,7 +92,7 @@ impl Ticket {
     }
 
     /// Moves the request from its present place to its next one, under one lock.
-    fn admit(&mut self, request: &Outbound, caller: &Caller) -> Admission {
+    fn admit(&mut self, request: &impl Errand, caller: &Caller) -> Admission {
         let target = &self.destination.target;
         let mut state = target.state.lock();
         let before = mem::replace(&mut self.place, Place::Gone);
@@ -121,9 +135,12 @@ impl Ticket {
         admission
     }
 
-    fn decide(&self, before: &Place, request: &Outbound, state: &mut State) -> Admission {
+    fn decide(&self, before: &Place, request: &impl Errand, state: &mut State) -> Admission {
         let port = self.destination.target_port(&state.rule).filter(|_| !state.closed);
         let Some(port) = port else { return Admission::Refused(Reply::Withdrawn) };
+        if state.activity.gate == Gate::Locked && !self.ignored {
+            return Admission::Refused(Reply::Locked);
+        }
         if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             return Admission::Refused(Reply::Overdue(state.rule.wake_deadline));
         }

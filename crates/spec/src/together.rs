@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr};
 
-use lowtide_model::{ReturnToSpot, Rule};
+use lowtide_model::{ReturnToSpot, Route, Rule, Scheme};
 
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::lowered::{Lowered, Settings};
@@ -118,7 +118,7 @@ type Destination<'a> = (IpAddr, u16, Option<&'a String>, &'a str);
 #[derive(Default)]
 struct Listeners<'a> {
     destinations: HashMap<Destination<'a>, &'a str>,
-    ports: HashMap<u16, BTreeMap<IpAddr, &'a str>>,
+    ports: HashMap<u16, BTreeMap<IpAddr, (&'a str, Scheme)>>,
 }
 
 impl<'a> Listeners<'a> {
@@ -132,9 +132,16 @@ impl<'a> Listeners<'a> {
         let mut errors = Vec::new();
         for (route, path) in rule.routes.iter().zip(paths) {
             let (port, prefix) = (route.listen_port, route.path_prefix.as_str());
+            if route.source == Scheme::Tcp {
+                errors.extend(self.bind(name, at, route).map(|message| {
+                    Diagnostic::error(format!("{path}.connectOn"), message)
+                        .with_help("plain TCP needs a port of its own")
+                }));
+                continue;
+            }
             let hosts = rule.hosts.iter().map(Some).chain(rule.hosts.is_empty().then_some(None));
             let mut clashes = hosts.filter_map(|host| self.claim(name, (at, port, host, prefix)));
-            let clash = clashes.next().or_else(|| self.bind(name, at, port));
+            let clash = clashes.next().or_else(|| self.bind(name, at, route));
             errors.extend(clash.map(|message| {
                 Diagnostic::error(format!("{path}.sourcePort"), message)
                     .with_help("rules share a port on one address, by `customDomains` or `path`")
@@ -160,15 +167,21 @@ impl<'a> Listeners<'a> {
     }
 
     /// A socket on every address leaves no room for another on the same port.
-    fn bind(&mut self, name: &'a str, at: IpAddr, port: u16) -> Option<String> {
+    fn bind(&mut self, name: &'a str, at: IpAddr, route: &Route) -> Option<String> {
+        let port = route.listen_port;
         let bound = self.ports.entry(port).or_default();
         let first = bound.iter().next();
-        if let Some((other, owner)) = first.filter(|(other, _)| **other != at)
+        if let Some((other, (owner, _))) = first.filter(|(other, _)| **other != at)
             && (other.is_unspecified() || at.is_unspecified())
         {
             return Some(format!("`{}` already listens on port {port} of {other}", excerpt(owner)));
         }
-        bound.entry(at).or_insert(name);
+        if let Some(&(owner, scheme)) = bound.get(&at)
+            && (scheme != route.source || scheme == Scheme::Tcp)
+        {
+            return Some(format!("`{}` already uses port {port} for `{scheme}`", excerpt(owner)));
+        }
+        bound.entry(at).or_insert((name, route.source));
         None
     }
 }

@@ -12,7 +12,7 @@ use super::{
     hop::{Options, is_hop_by_hop, items},
     upload::Upload,
 };
-use crate::{caller::Caller, reply::Reply};
+use crate::{caller::Caller, reply::Reply, ticket::Errand};
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const LONGEST_DESCRIBED_PATH: usize = 120;
@@ -100,21 +100,23 @@ impl Outbound {
         })
     }
 
-    pub fn has_body(&self) -> bool {
-        self.has_body
-    }
-
     /// Whether doing it twice is the same as doing it once, and all of it is still at hand.
     pub fn is_repeatable(&self) -> bool {
         self.method.is_idempotent() && !self.has_body
     }
+}
 
-    pub fn only_reads(&self) -> bool {
+impl Errand for Outbound {
+    fn has_body(&self) -> bool {
+        self.has_body
+    }
+
+    fn only_reads(&self) -> bool {
         self.method.is_safe() && !self.wants_upgrade
     }
 
-    /// For people: `GET /cart from 10.0.0.7`. The query is left out, since it may hold a secret.
-    pub fn describe(&self, caller: &Caller) -> String {
+    /// `GET /cart from 10.0.0.7`. The query is left out, since it may hold a secret.
+    fn describe(&self, caller: &Caller) -> String {
         let mut words = self.head.split(|byte| b" ?".contains(byte));
         let mut word = || {
             let word = words.next().unwrap_or_default();

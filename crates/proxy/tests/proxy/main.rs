@@ -11,3 +11,4 @@ mod routing;
 #[cfg(target_os = "linux")]
 mod spreading;
 mod streaming;
+mod tcp;

@@ -159,9 +159,8 @@ fn attachments_join_their_fleet_and_rule_in_any_order() {
         dry_run: true,
         routes: vec![Route {
             listen_address: Some([127, 0, 0, 2].into()),
-            listen_port: 8080,
             path_prefix: "/api".into(),
-            target_port: 8000,
+            ..Route::http(8080, 8000)
         }],
         hosts: vec!["app.example.com".into()],
         probes: vec![Probe { statuses: 200..=204, timeout: seconds(2), ..http(8001, "/up") }],

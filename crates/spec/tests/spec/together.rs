@@ -1,6 +1,7 @@
 //! Faults between resources.
 
-use lowtide_spec::{Member, check_together};
+use lowtide_model::Route;
+use lowtide_spec::{Lowered, Member, check_together};
 use serde_json::{Value, json};
 
 use crate::samples::*;
@@ -112,4 +113,21 @@ fn a_file_is_checked_as_a_whole() {
             "16:28 sleep.https[0].routings[1].sourcePort: `sleep` already takes `/` of every host on port 8080 {HELP}"
         ),
     );
+}
+
+#[test]
+fn plain_tcp_needs_a_port_of_its_own() {
+    let (_, token, properties) = rule("r", "a", &["x.test"], "/api");
+    let http = kind(token).lower("r", &properties).unwrap();
+    let tcp = |fleet: &str| {
+        let Lowered::Rule { mut rule, .. } = http.clone() else { panic!("not a rule") };
+        (rule.fleet, rule.routes) = (fleet.into(), vec![Route::tcp(80, 22)]);
+        Lowered::Rule { rule, route_paths: vec!["tcps[0]".into()] }
+    };
+    for (first, scheme) in [(&http, "http"), (&tcp("a"), "tcp")] {
+        let second = Member { name: "s", id: "s", lowered: &tcp("b") };
+        let found = check_together(&[Member { name: "r", id: "r", lowered: first }, second]);
+        let clash = found.iter().find(|each| each.path == "tcps[0].connectOn").unwrap();
+        assert_eq!(clash.message, format!("`r` already uses port 80 for `{scheme}`"));
+    }
 }

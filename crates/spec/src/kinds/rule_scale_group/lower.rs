@@ -152,14 +152,15 @@ impl Routing {
             findings.error(format!("{at}.action"), "not supported: the proxy cannot redirect yet");
         }
         Route {
-            listen_address: None,
-            listen_port: self.source_port.unwrap_or_default(),
             path_prefix: url_path::prefix(
                 &self.path.unwrap_or_default(),
                 &format!("{at}.path"),
                 findings,
             ),
-            target_port: self.target_port.unwrap_or_default(),
+            ..Route::http(
+                self.source_port.unwrap_or_default(),
+                self.target_port.unwrap_or_default(),
+            )
         }
     }
 }
