@@ -57,13 +57,16 @@ fn coverage(rows: &[Row]) -> Vec<String> {
     missing.chain(extra).chain(twice).collect()
 }
 
+/// A link that has fleets cannot be replaced, and must still be able to take another role.
+const CHANGED_IN_PLACE: [&str; 1] = ["iamrole"];
+
 /// A built property may be more lenient in its type, more secret and more often replaced, never less.
 fn disagreement(row: &Row) -> Option<String> {
     let properties = Kind::find(&row.token).ok()?.inputs().walk();
     let (_, ours) = properties.into_iter().find(|(path, _)| *path == row.path)?;
     let agrees = accepts(&ours.ty, &row.r#type)
         && (row.secret == "no" || ours.is_secret())
-        && (row.replaces == "no" || ours.replaces);
+        && (row.replaces == "no" || ours.replaces || CHANGED_IN_PLACE.contains(&&*row.path));
     (!agrees).then(|| format!("{} {} differs in its type or flags", row.token, row.path))
 }
 

@@ -8,4 +8,5 @@ mod linking;
 mod machines;
 mod money;
 mod notices;
+mod rest;
 mod rig;

@@ -72,6 +72,8 @@ async fn fleets_that_want_the_last_of_a_cap_at_once_do_not_both_get_it() {
 
     lowtide.update(&link, json!({"maxUsdPerHour": 0.2})).await.unwrap();
     for id in &fleets {
+        let trouble = lowtide.client.get(id).await.unwrap().status.trouble.unwrap_or_default();
+        assert!(!trouble.contains("cap"), "{trouble}");
         assert_eq!(lowtide.settled(id).await.len(), 1);
     }
 }

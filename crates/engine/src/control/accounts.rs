@@ -58,7 +58,17 @@ impl State {
     /// Brings the clouds in line with the links and the fleets.
     pub fn follow_links(&mut self, connector: Option<&dyn Connector>) {
         let links = self.catalog.all().filter_map(|entry| entry.link());
-        self.links = links.map(|link| (link.name.clone(), link.clone())).collect();
+        let links = links.map(|link| (link.name.clone(), link.clone())).collect();
+        let old_links = std::mem::replace(&mut self.links, links);
+        for (id, tended) in &mut self.fleets {
+            let cap = |links: &BTreeMap<String, Link>| {
+                links.get(tended.assignment.fleet.cloud.account()?)?.cap
+            };
+            if cap(&old_links) != cap(&self.links) {
+                tended.up_to_date = false;
+                self.agenda.add(id, Urgency::Routine, Time::EPOCH);
+            }
+        }
         let used: BTreeSet<_> = self.fleets.values().map(|it| &it.assignment.fleet.cloud).collect();
         for name in used.into_iter().filter(|name| name.account().is_some()) {
             let link = name.account().and_then(|account| self.links.get(account));

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod clouds;
 mod commands;
 mod demo;
 mod fleets;
