@@ -11,6 +11,7 @@ pub mod fake;
 mod interruptions;
 mod machines;
 mod outcome;
+mod services;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub use clock::{Clock, ManualClock};
 pub use interruptions::{Blow, Interruption, Interruptions, Outages, Scope};
 pub use machines::{LaunchRequest, Listing, Machines};
 pub use outcome::{CallError, Outcome};
+pub use services::{BackupRequest, Backups, Metrics, Outlets};
 
 /// What a cloud sells.
 #[async_trait]
@@ -41,11 +43,23 @@ pub struct Cloud {
     pub interruptions: Option<Arc<dyn Interruptions>>,
     pub account: Option<Arc<dyn Account>>,
     pub attachments: Option<Arc<dyn Attachments>>,
+    pub metrics: Option<Arc<dyn Metrics>>,
+    pub backups: Option<Arc<dyn Backups>>,
+    pub outlets: Option<Arc<dyn Outlets>>,
 }
 
 impl Cloud {
     pub fn new(machines: Arc<dyn Machines>, prices: Arc<dyn Prices>) -> Self {
-        Self { machines, prices, interruptions: None, account: None, attachments: None }
+        Self {
+            machines,
+            prices,
+            interruptions: None,
+            account: None,
+            attachments: None,
+            metrics: None,
+            backups: None,
+            outlets: None,
+        }
     }
 
     pub fn with_account(self, account: Arc<dyn Account>) -> Self {
@@ -54,6 +68,18 @@ impl Cloud {
 
     pub fn with_attachments(self, attachments: Arc<dyn Attachments>) -> Self {
         Self { attachments: Some(attachments), ..self }
+    }
+
+    pub fn with_metrics(self, metrics: Arc<dyn Metrics>) -> Self {
+        Self { metrics: Some(metrics), ..self }
+    }
+
+    pub fn with_backups(self, backups: Arc<dyn Backups>) -> Self {
+        Self { backups: Some(backups), ..self }
+    }
+
+    pub fn with_outlets(self, outlets: Arc<dyn Outlets>) -> Self {
+        Self { outlets: Some(outlets), ..self }
     }
 
     pub fn with_interruptions(self, interruptions: Arc<dyn Interruptions>) -> Self {

@@ -1,7 +1,7 @@
 //! The loop that observes, plans, records and acts. It carries decisions out and makes none.
 //!
 //! `desired` holds what people asked for, `control` steps the planners and makes their calls, `probe` checks health,
-//! and `view` tells how things stand. They share one `State`, which is never ahead of the store.
+//! `notify` sends events on, and `view` tells how things stand. They share one `State`, which is never ahead of the store.
 
 mod clouds;
 mod commands;
@@ -9,6 +9,7 @@ mod control;
 mod desired;
 mod engine;
 mod metrics;
+mod notify;
 mod probe;
 mod state;
 mod traffic;
@@ -16,6 +17,7 @@ mod view;
 
 pub use control::{Job, Purpose, Report};
 pub use engine::{Engine, Setup};
+pub use notify::{MailSettings, Message, Messenger, NetworkMessenger, Notifier};
 pub use probe::{NetworkProber, Prober};
 pub use traffic::{Doorbell, Traffic};
 

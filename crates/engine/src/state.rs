@@ -40,6 +40,8 @@ pub struct State {
     /// Events that belong to no fleet's step, and go with the next commit.
     pub unrecorded: Vec<(ResourceId, Event)>,
     pub observed_at: Time,
+    /// Why a subscription's or an archive's events cannot be sent.
+    pub undelivered: BTreeMap<ResourceId, String>,
     /// Why the last commit failed, if it did.
     pub store_failure: Option<String>,
     pub fenced: bool,
@@ -69,6 +71,7 @@ impl State {
             sweep_lane: Arc::new(Semaphore::new(SWEEPS_AT_ONCE)),
             unrecorded: Vec::new(),
             observed_at: now,
+            undelivered: BTreeMap::new(),
             store_failure: None,
             fenced: false,
         };
@@ -115,5 +118,6 @@ impl State {
         self.fleets.remove(id);
         self.links_changed = true;
         self.dormant.remove(id);
+        self.undelivered.remove(id);
     }
 }

@@ -24,6 +24,12 @@ pub enum EventKind {
     Updated,
     Deleted,
     Scaled,
+    /// A policy or a task wants more than the maximum.
+    AtMaximum,
+    Forecast,
+    BackedUp,
+    /// A scheduled task was not run.
+    Skipped,
     Launched,
     Refused,
     Adopted,

@@ -7,8 +7,12 @@ use std::{
 
 use crate::{
     Attachment, BalancerKind, Calendar, CloudName, CommitmentKind, InstanceType, Launch, Lifecycle,
-    Market, Offer, Pool, Probe, Requirements, ResourceId, Vendor, Zone,
+    Market, Offer, Pool, Probe, Requirements, ResourceId, ScalingPolicy, Schedule, Subscription,
+    Task, Vendor, Zone,
 };
+
+/// The most capacity of one fleet.
+pub const MAX_CAPACITY: u32 = 100_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fleet {
@@ -19,6 +23,12 @@ pub struct Fleet {
     /// Whose cloud it needs, unless that is the local one or a simulation.
     pub vendor: Option<Vendor>,
     pub capacity: Capacity,
+    pub policies: Vec<ScalingPolicy>,
+    /// Its time zone is also the one in which days are told for a forecast.
+    pub schedule: Schedule<Task>,
+    pub subscriptions: Vec<Subscription>,
+    /// The archives that its events are written to.
+    pub archives: Vec<ResourceId>,
     pub pools: Pools,
     pub strategy: Strategy,
     pub launch: Launch,
@@ -44,6 +54,10 @@ impl Fleet {
             cloud,
             vendor: None,
             capacity: Capacity::default(),
+            policies: Vec::new(),
+            schedule: Schedule::default(),
+            subscriptions: Vec::new(),
+            archives: Vec::new(),
             pools: Pools::default(),
             strategy: Strategy::default(),
             launch: Launch::default(),
@@ -278,4 +292,8 @@ pub enum Process {
     PreventiveReplacement,
     /// Moving to preferred or cheaper pools.
     ReturnToPreferred,
+    /// Following metrics.
+    Scaling,
+    /// Running scheduled tasks.
+    Scheduling,
 }

@@ -6,6 +6,7 @@ mod attachment;
 mod calendar;
 mod commitment;
 mod event;
+mod expression;
 mod fleet;
 mod hardware;
 mod id;
@@ -14,13 +15,17 @@ mod launch;
 mod link;
 mod machine;
 mod market;
+mod metric;
 mod money;
 mod node;
+mod notification;
 mod pod;
 mod probe;
 mod resources;
 mod route;
 mod rule;
+mod scaling;
+mod schedule;
 mod signal;
 mod split;
 mod time;
@@ -31,9 +36,10 @@ pub use attachment::{
 pub use calendar::{Calendar, TimeZone, WeeklyWindow, WindowError};
 pub use commitment::{Commitment, CommitmentKind};
 pub use event::{Event, EventKind};
+pub use expression::{Expression, ExpressionError};
 pub use fleet::{
-    Capacity, CapacityUnit, Fleet, Healing, Mix, OnRollFailure, Orientation, Pools, Process,
-    ReturnToSpot, RollPolicy, Strategy, Victim,
+    Capacity, CapacityUnit, Fleet, Healing, MAX_CAPACITY, Mix, OnRollFailure, Orientation, Pools,
+    Process, ReturnToSpot, RollPolicy, Strategy, Victim,
 };
 pub use hardware::{Architecture, Hardware, Requirements};
 pub use id::{CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, Zone};
@@ -44,8 +50,10 @@ pub use launch::{
 pub use link::{Access, AwsAccess, AwsRole, Discounts, Link, Vendor};
 pub use machine::{EndCause, Lifecycle, Machine, MachineState, Owner, Phase, Refusal, RefusalKind};
 pub use market::{Market, Offer, Pace, Pool};
+pub use metric::{Metric, MetricQuery, Readings, Series, Statistic, Window};
 pub use money::{Money, Rate};
 pub use node::{Host, Node, NodeShape};
+pub use notification::{Archive, Recipient, Sighting, Subscription, Topic, is_off_limits};
 pub use pod::{
     HostPort, Mobility, Namespace, NodeFilter, Pod, PodSpec, PodTerm, Spread, TopologyKey,
 };
@@ -53,6 +61,10 @@ pub use probe::{Health, Probe, ProbeProtocol};
 pub use resources::Resources;
 pub use route::{Route, Scheme};
 pub use rule::{Activity, Gate, IgnoredCallers, Rule, RuleCapacity, Slumber};
+pub use scaling::{
+    Comparison, Direction, Forecast, Measure, Resize, Response, ScalingPolicy, Source,
+};
+pub use schedule::{Cron, Frequency, Moment, Schedule, Task, Trigger, TriggerError};
 pub use signal::{MachineCredential, Signal, Signals};
 pub use split::{GroupCheck, Split, SplitRule};
 pub use time::{Span, Time};

@@ -38,6 +38,11 @@ impl Time {
         self.0
     }
 
+    /// The latest whole multiple of `step` since the epoch.
+    pub fn floor(self, step: Duration) -> Self {
+        Self(self.0.saturating_sub(self.0.rem_euclid(millis(step).max(1))))
+    }
+
     /// The time elapsed from `earlier`, or zero if the clock has gone back past it.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))

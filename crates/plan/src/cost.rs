@@ -58,7 +58,7 @@ impl Ledger {
 /// What a fleet would cost awake, at its declared size, in its cheapest pools.
 pub fn estimate(fleet: &Fleet, rule: Option<RuleCapacity>, market: &Market) -> Comparison<Rate> {
     let declared = rule.map(|rule| rule.desired).or(fleet.capacity.desired).unwrap_or(0);
-    let goal = Goal::new(fleet, rule, declared);
+    let goal = Goal::new(fleet, (&fleet.capacity).into(), rule, declared);
     let choices = market::choices(fleet, market);
     let rest = goal.target - goal.on_demand_floor;
     let rest_cost = Lifecycle::BOTH

@@ -1,12 +1,15 @@
 //! Every decision lowtide makes, as pure functions.
 //!
 //! Nothing here does I/O, reads a clock or draws unseeded random numbers, so the engine and the simulator run the
-//! same code and any run can be replayed. [`sleep`] says whether a fleet is wanted, [`fleet`] takes its machines
-//! through their lives, and [`market`] chooses which to buy and which to let go.
+//! same code and any run can be replayed. [`sleep`] says whether a fleet is wanted, [`scaling`] how much of it,
+//! [`fleet`] takes its machines through their lives, and [`market`] chooses which to buy and which to let go.
 
 mod backoff;
 pub mod cost;
 pub mod fleet;
 pub mod market;
+pub mod notify;
 pub mod pack;
+pub mod scaling;
+pub mod schedule;
 pub mod sleep;

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use crate::{AwsSettings, LocalSettings, ProxySettings};
+use crate::{AwsSettings, LocalSettings, MailSettings, ProxySettings};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -14,6 +14,8 @@ pub struct Config {
     pub local_cloud: Option<LocalSettings>,
     pub aws: AwsSettings,
     pub proxy: ProxySettings,
+    /// Without it, subscriptions cannot send e-mail.
+    pub mail: Option<MailSettings>,
     /// Revoke every token and write a new admin token.
     pub new_token: bool,
     /// How long requests in flight have to finish at shutdown.
@@ -29,6 +31,7 @@ impl Config {
             local_cloud: is_loopback(listen).then(LocalSettings::default),
             aws: AwsSettings::default(),
             proxy: ProxySettings::default(),
+            mail: None,
             new_token: false,
             shutdown_grace: Duration::from_secs(10),
         }

@@ -12,6 +12,8 @@ pub enum Error {
     LocalCloud(io::Error),
     #[error("cannot set up health checks: {0}")]
     Prober(Box<dyn std::error::Error + Send + Sync>),
+    #[error("cannot set up webhooks: {0}")]
+    Messenger(Box<dyn std::error::Error + Send + Sync>),
     #[error("cannot set up calls to clouds: {0}")]
     Calls(#[from] lowtide_drivers::call::Failure),
     #[error("the engine crashed: {0}")]

@@ -8,7 +8,7 @@ use std::{
 };
 
 use lowtide_drivers::call::Caller;
-use lowtide_engine::{Doorbell, Engine, NetworkProber, Setup};
+use lowtide_engine::{Doorbell, Engine, NetworkMessenger, NetworkProber, Notifier, Setup};
 use lowtide_model::{CloudName, Time};
 use lowtide_proxy::Proxy;
 use lowtide_store::{Store, write_private};
@@ -49,6 +49,8 @@ impl Server {
         let bell = doorbell.clone();
         let listen_address = config.proxy.listen_address;
         let proxy = Proxy::start(config.proxy, move |rule| bell.ring(rule));
+        let messenger =
+            NetworkMessenger::new(config.mail).map_err(|cause| Error::Messenger(cause.into()))?;
         let engine = Engine::open(Setup {
             store: store.clone(),
             clouds: BTreeMap::from_iter(clouds),
@@ -60,6 +62,7 @@ impl Server {
         })
         .await?;
 
+        tokio::spawn(Notifier::new(engine.clone(), Arc::new(messenger)).run());
         let stop = CancellationToken::new();
         let parts = Parts { store, engine, proxy, grace: config.shutdown_grace };
         let running = tokio::spawn(parts.run(listener, stop.clone()));

@@ -13,17 +13,20 @@ use crate::diagnostic::{Anchor, Diagnostic};
 use crate::diff::{self, Change};
 use crate::findings::{Findings, Purpose};
 use crate::kinds::{
-    Account, Cloud, Credentials, Elastigroup, HealthCheck, Options, RuleScaleGroup, Suspension,
+    Account, Cloud, Credentials, DataIntegration, Elastigroup, HealthCheck, Options,
+    RuleScaleGroup, Subscription, Suspension,
 };
 use crate::lowered::Lowered;
 use crate::schema::{Inputs, Object, Property, Typed, Verdict};
 use crate::token;
 use crate::value::UNKNOWN;
 
-static KINDS: [Kind; 8] = [
+static KINDS: [Kind; 10] = [
     Kind::of::<Elastigroup>(),
     Kind::of::<HealthCheck>(),
     Kind::of::<Suspension>(),
+    Kind::of::<Subscription>(),
+    Kind::of::<DataIntegration>(),
     Kind::of::<RuleScaleGroup>(),
     Kind::of::<Options>(),
     Kind::of::<Cloud>(),

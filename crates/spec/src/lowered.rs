@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use lowtide_model::{
-    Fleet, IgnoredCallers, Link, Probe, Process, ResourceId, ReturnToSpot, Rule, TimeZone,
+    Archive, Fleet, IgnoredCallers, Link, Probe, Process, ResourceId, ReturnToSpot, Rule,
+    Subscription, TimeZone,
 };
 
 /// One resource in the model's terms.
@@ -32,6 +33,10 @@ pub enum Lowered {
         /// What is suspended.
         processes: BTreeSet<Process>,
     },
+    /// Who is told of a fleet's events.
+    Subscription(Subscription),
+    /// Where fleets may have their events written.
+    Archive(Archive),
     /// A rule that puts a fleet to sleep.
     Rule {
         /// Without its attachments.
@@ -66,7 +71,7 @@ pub struct Wait {
 pub struct Settings {
     /// The fleet or rule.
     pub target: ResourceId,
-    /// For a fleet's windows.
+    /// For a fleet's windows and tasks.
     pub time_zone: Option<TimeZone>,
     /// For a rule.
     pub ignored: IgnoredCallers,
@@ -80,7 +85,8 @@ impl Lowered {
     /// The resource that this one cannot do without, and the path of the property that names it.
     pub fn target(&self) -> Option<(&ResourceId, &'static str)> {
         match self {
-            Self::Fleet { .. } | Self::Account => None,
+            Self::Fleet { .. } | Self::Account | Self::Archive(_) => None,
+            Self::Subscription(subscription) => Some((&subscription.fleet, "resourceId")),
             Self::Link { account, .. } => Some((account.as_ref()?, "accountId")),
             Self::HealthCheck { fleet, .. } => Some((fleet, "resourceId")),
             Self::Suspension { fleet, .. } => Some((fleet, "groupId")),
@@ -123,7 +129,14 @@ impl Assembly {
             (Lowered::Suspension { processes, .. }, Some(fleet)) => {
                 fleet.suspended.extend(processes)
             }
+            (Lowered::Subscription(subscription), Some(fleet)) => {
+                fleet.subscriptions.push(subscription.clone())
+            }
+            (Lowered::Subscription(_), None) | (Lowered::Archive(_), _) => {}
             (Lowered::Options(settings), Some(fleet)) => {
+                if let Some(zone) = &settings.time_zone {
+                    fleet.schedule.time_zone = zone.clone();
+                }
                 if let (Some(zone), ReturnToSpot::During(calendar)) =
                     (&settings.time_zone, &mut fleet.strategy.return_to_spot)
                 {

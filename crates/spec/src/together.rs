@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr};
 
-use lowtide_model::{ReturnToSpot, Route, Rule, Scheme};
+use lowtide_model::{CloudName, Fleet, Recipient, Response, ReturnToSpot, Route, Rule, Scheme};
 
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::lowered::{Lowered, Settings};
@@ -45,6 +45,10 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
     }
     let mut diagnostics = Vec::new();
     for member in members {
+        if let Lowered::Fleet { fleet, .. } = member.lowered {
+            let faults = archive_faults(fleet, &by_id, complete);
+            diagnostics.extend(faults.map(|each| each.in_resource(member.name)));
+        }
         let Some((target, path)) = member.lowered.target() else { continue };
         let mut found = match by_id.get(target.as_str()) {
             Some(target) => fit(member.lowered, target, path),
@@ -77,6 +81,24 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
     diagnostics
 }
 
+fn archive_faults(
+    fleet: &Fleet,
+    by_id: &HashMap<&str, &Member>,
+    complete: bool,
+) -> impl Iterator<Item = Diagnostic> {
+    fleet.archives.iter().enumerate().filter_map(move |(index, id)| {
+        let message = match by_id.get(id.as_str()) {
+            Some(Member { lowered: Lowered::Archive(_), .. }) => return None,
+            Some(other) => format!("`{}` is not a data integration", excerpt(other.name)),
+            None if complete => {
+                format!("no data integration has the id `{}`", excerpt(id.as_str()))
+            }
+            None => return None,
+        };
+        Some(Diagnostic::error(format!("logging.export.s3s[{index}].id"), message))
+    })
+}
+
 /// Whether a resource suits the one that it names.
 fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
     let name = excerpt(target.name);
@@ -94,7 +116,10 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
                 ("listenAddress", settings.listen_address.is_some()),
             ];
             let set = for_rules.into_iter().filter(|(_, is_set)| *is_set);
-            let has_windows = matches!(fleet.strategy.return_to_spot, ReturnToSpot::During(_));
+            let mut responses = fleet.policies.iter().map(|policy| &policy.response);
+            let has_windows = matches!(fleet.strategy.return_to_spot, ReturnToSpot::During(_))
+                || !fleet.schedule.tasks.is_empty()
+                || responses.any(|it| matches!(it, Response::Track { forecast: Some(_), .. }));
             let idle = (settings.time_zone.is_some() && !has_windows).then(|| {
                 Diagnostic::note("timeZone", format!("has no effect: `{name}` has no time windows"))
             });
@@ -106,6 +131,12 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
         (Lowered::Options(_), _) => vec![is_not(path, "a fleet or a rule")],
         (Lowered::Link { .. }, Lowered::Account) => Vec::new(),
         (Lowered::Link { .. }, _) => vec![is_not(path, "an account")],
+        (Lowered::Subscription(subscription), Lowered::Fleet { fleet, .. })
+            if matches!(subscription.recipient, Recipient::Channel(_))
+                && fleet.cloud == CloudName::LOCAL =>
+        {
+            vec![applies_to("protocol", "a fleet on AWS")]
+        }
         (_, Lowered::Fleet { .. }) => Vec::new(),
         _ => vec![is_not(path, "a fleet")],
     }

@@ -1,11 +1,12 @@
 //! Writes, which happen all together or not at all, and only for the holder of the newest lease.
 
-use lowtide_model::{Event, ResourceId};
+use lowtide_model::{Event, ResourceId, Sighting};
 use serde::Serialize;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::{
     Error, KEPT_EVENTS, Result, Store, StoredResource, Subject,
+    events::Logged,
     seal::{document_row, memory_row},
 };
 
@@ -27,7 +28,7 @@ pub struct Batch {
     resources: Vec<[Cell; 9]>,
     memories: Vec<[Cell; 2]>,
     retired: Vec<[Cell; 1]>,
-    events: Vec<(Subject, Event)>,
+    events: Vec<(Subject, Logged)>,
 }
 
 #[derive(Clone)]
@@ -83,7 +84,11 @@ impl Batch {
     }
 
     pub fn event(&mut self, subject: Subject, event: Event) {
-        self.events.push((subject, event));
+        self.event_about(subject, event, None);
+    }
+
+    pub fn event_about(&mut self, subject: Subject, event: Event, machine: Option<Sighting>) {
+        self.events.push((subject, Logged { event, machine }));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The event log. Sequence numbers grow in the order of commits and are never used again.
 
-use lowtide_model::{Event, ResourceId};
+use lowtide_model::{Event, ResourceId, Sighting};
+use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use crate::{Error, Result, Store};
@@ -21,6 +22,17 @@ pub struct StoredEvent {
     pub seq: u64,
     pub subject: Subject,
     pub event: Event,
+    /// Kept for the fleets whose events are sent on.
+    pub machine: Option<Sighting>,
+}
+
+/// The JSON of an event's row.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Logged {
+    #[serde(flatten)]
+    pub event: Event,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Sighting>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,10 +66,13 @@ impl Store {
         rows.sort_by_key(|(seq, ..)| *seq);
         rows.into_iter()
             .map(|(seq, id, stack, name, json)| {
+                let Logged { event, machine } =
+                    serde_json::from_str(&json).map_err(Error::unreadable("event"))?;
                 Ok(StoredEvent {
                     seq: seq.unsigned_abs(),
                     subject: Subject { id: ResourceId::new(id), stack, name },
-                    event: serde_json::from_str(&json).map_err(Error::unreadable("event"))?,
+                    event,
+                    machine,
                 })
             })
             .collect()

@@ -70,6 +70,12 @@ impl Store {
             .collect()
     }
 
+    pub async fn memory<T: DeserializeOwned>(&self, id: &ResourceId) -> Result<Option<T>> {
+        let query = sqlx::query_scalar::<_, Vec<u8>>("SELECT memory FROM memories WHERE id = $1");
+        let sealed = query.bind(id.as_str()).fetch_optional(&self.pool).await?;
+        sealed.map(|sealed| self.key.open(&memory_row(id.as_str()), &sealed)).transpose()
+    }
+
     /// The ids that this installation once issued, whose resources are now gone.
     pub async fn retired(&self) -> Result<BTreeSet<ResourceId>> {
         let query = sqlx::query_scalar::<_, String>("SELECT id FROM retired");

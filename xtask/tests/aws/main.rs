@@ -8,5 +8,7 @@ mod linking;
 mod machines;
 mod money;
 mod notices;
+mod outlets;
 mod rest;
 mod rig;
+mod scaling;

@@ -6,6 +6,7 @@
 mod attachments;
 mod calls;
 mod faults;
+mod services;
 #[cfg(test)]
 mod tests;
 mod world;
@@ -20,6 +21,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::{Blow, Clock, Cloud};
 pub use attachments::ATTACHMENT_DELAY;
 pub use faults::{Call, Faults, Mishap};
+pub use services::{Gauge, Services};
 use world::World;
 pub use world::{ENDED_LISTED_FOR, Launched};
 
@@ -28,6 +30,7 @@ pub use world::{ENDED_LISTED_FOR, Launched};
 pub struct FakeCloud {
     clock: Arc<dyn Clock>,
     state: Arc<Mutex<State>>,
+    services: Arc<Mutex<Services>>,
 }
 
 struct State {
@@ -69,13 +72,20 @@ impl FakeCloud {
             counts: Default::default(),
             script: Default::default(),
         };
-        Self { clock: Arc::new(clock), state: Arc::new(Mutex::new(state)) }
+        Self {
+            clock: Arc::new(clock),
+            state: Arc::new(Mutex::new(state)),
+            services: Arc::default(),
+        }
     }
 
     pub fn cloud(&self) -> Cloud {
         let this = Arc::new(self.clone());
         Cloud::new(this.clone(), this.clone())
             .with_attachments(this.clone())
+            .with_metrics(this.clone())
+            .with_backups(this.clone())
+            .with_outlets(this.clone())
             .with_interruptions(this)
     }
 

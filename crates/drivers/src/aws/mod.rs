@@ -1,9 +1,12 @@
 //! Amazon Web Services.
 
+mod backups;
 mod check;
 pub mod client;
 pub mod ec2;
 pub mod market;
+mod metrics;
+mod outlets;
 mod policy;
 
 use std::{sync::Arc, time::Duration};
@@ -67,7 +70,12 @@ impl Aws {
     }
 
     pub fn cloud(&self) -> Cloud {
-        Cloud::new(self.ec2.clone(), self.market.clone()).with_account(Arc::new(self.clone()))
+        let this = Arc::new(self.clone());
+        Cloud::new(self.ec2.clone(), self.market.clone())
+            .with_metrics(this.clone())
+            .with_backups(this.clone())
+            .with_outlets(Arc::new(outlets::Outlets::new(self.client.clone())))
+            .with_account(this)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lowtide_model::{AwsAccess, CommitmentKind, Fleet, InstallationId};
+use lowtide_model::{AwsAccess, CommitmentKind, Fleet, InstallationId, Recipient, Task};
 use serde_json::{Value, json};
 
 use super::{
+    backups,
     client::{Operation, Scope},
     ec2::{self, notices, tags},
-    market,
+    market, metrics, outlets,
 };
 
 /// The operations of each feature, if it is in use.
@@ -18,6 +19,10 @@ pub(super) fn operations(access: &AwsAccess, fleets: &[Fleet]) -> Vec<Operation>
         (ec2::OPERATIONS, true),
         (market::OPERATIONS, true),
         (notices::OPERATIONS, access.notice_queue),
+        (metrics::OPERATIONS, any(|fleet| !fleet.policies.is_empty())),
+        (backups::OPERATIONS, any(backs_up)),
+        (&[outlets::PUBLISH], any(publishes)),
+        (outlets::STORING, any(|fleet| !fleet.archives.is_empty())),
         (ec2::retag::OPERATIONS, any(|fleet| fleet.roll.retag)),
         (market::reservations::OPERATIONS, any(|fleet| fleet.strategy.commitments.is_some())),
         (
@@ -26,6 +31,14 @@ pub(super) fn operations(access: &AwsAccess, fleets: &[Fleet]) -> Vec<Operation>
         ),
     ];
     features.into_iter().filter(|(_, is_used)| *is_used).flat_map(|(it, _)| it).copied().collect()
+}
+
+fn backs_up(fleet: &Fleet) -> bool {
+    fleet.schedule.tasks.iter().any(|(_, task)| *task == Task::BackUp)
+}
+
+fn publishes(fleet: &Fleet) -> bool {
+    fleet.subscriptions.iter().any(|it| matches!(it.recipient, Recipient::Channel(_)))
 }
 
 pub fn policy(access: &AwsAccess, installation: &InstallationId, fleets: &[Fleet]) -> Value {
@@ -63,6 +76,14 @@ fn launching(fleets: &[Fleet]) -> Vec<Value> {
             "spot.amazonaws.com",
         ),
     ];
+    if fleets.iter().any(backs_up) {
+        statements.push(only(
+            &["ec2:CreateTags"],
+            "StringEquals",
+            "ec2:CreateAction",
+            "CreateImage",
+        ));
+    }
     let blueprints = || fleets.iter().map(|fleet| &fleet.launch.blueprint);
     if blueprints().any(|it| it.identity.is_some()) {
         statements.push(only(

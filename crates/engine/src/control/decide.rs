@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lowtide_model::{Event, EventKind, ResourceId, Slumber, Time};
+use lowtide_model::{Event, EventKind, ResourceId, Sighting, Slumber, Time};
 use lowtide_store::Batch;
 
 use super::{
@@ -125,6 +125,7 @@ impl Engine {
             market,
             allowance: &allowance,
             activity: activity.as_ref(),
+            readings: sight.cloud.metrics.as_ref().map(|_| &sight.gauges.readings),
             now,
             seed: self.0.seed,
         };
@@ -149,6 +150,7 @@ impl Engine {
             state.retire(id);
             return Vec::new();
         }
+        let backup = draft.backup.and_then(|request| self.back_up(state, id, request));
         let Some(tended) = state.fleets.get_mut(id) else { return Vec::new() };
         if let Some(memory) = draft.memory {
             tended.memory = memory;
@@ -168,6 +170,7 @@ impl Engine {
         }
 
         let Some(sight) = state.clouds.get_mut(&fleet.cloud) else { return Vec::new() };
+        sight.gauges.wanted |= !fleet.policies.is_empty();
         if let Some(after) = draft.wants_listing_after {
             sight.want_listing_after(after);
         }
@@ -175,7 +178,8 @@ impl Engine {
         let lanes =
             [&tended.call_lanes, &sight.lanes].map(|it| it.lane(waking && draft.requests_held));
         let acts = draft.actions.into_iter().map(|it| self.act(sight, id, it, lanes.clone()));
-        acts.chain(draft.roll_calls.into_iter().map(|it| self.call_roll(sight, id, it))).collect()
+        let roll_calls = draft.roll_calls.into_iter().map(|it| self.call_roll(sight, id, it));
+        acts.chain(roll_calls).chain(backup).collect()
     }
 }
 
@@ -187,10 +191,17 @@ impl State {
         now: Time,
     ) -> Result<Batch, lowtide_store::Error> {
         let mut batch = Batch::default();
-        for (resource, event) in reports.iter().chain(drafts.iter().flat_map(|it| &it.events)) {
+        for (resource, event) in reports {
             batch.event(self.catalog.subject(resource), event.clone());
         }
         for draft in drafts {
+            for (resource, event) in &draft.events {
+                batch.event_about(
+                    self.catalog.subject(resource),
+                    event.clone(),
+                    self.sighting(draft, event),
+                );
+            }
             if draft.standing.status.gone {
                 batch.event(self.catalog.subject(&draft.fleet), gone(now));
                 batch.retire(&draft.fleet);
@@ -199,6 +210,24 @@ impl State {
             }
         }
         Ok(batch)
+    }
+
+    /// The machine that an event is about, if anybody is to be told of it. The step may have removed its member.
+    fn sighting(&self, draft: &Draft, event: &Event) -> Option<Sighting> {
+        let (tended, id) = (self.fleets.get(&draft.fleet)?, event.member.as_ref()?);
+        let fleet = &tended.assignment.fleet;
+        if fleet.subscriptions.is_empty() && fleet.archives.is_empty() {
+            return None;
+        }
+        let mut members =
+            draft.memory.iter().chain([&tended.memory]).flat_map(|it| &it.fleet.members);
+        members.find(|member| member.id == *id).map(|member| Sighting {
+            id: member.machine.clone(),
+            pool: member.pool.clone(),
+            lifecycle: member.lifecycle,
+            address: member.address,
+            silent: member.is_silent(),
+        })
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use lowtide_model::{Activity, Event, Market, Phase, ResourceId, RollCall, Slumber, Time};
+use lowtide_model::{
+    Activity, Event, Market, Phase, Readings, ResourceId, RollCall, Slumber, Time,
+};
 use lowtide_plan::{
     fleet::{self, Demand, Member, Roll, RollState},
-    sleep,
+    scaling, sleep,
 };
 
 use super::{Remembered, Tended, tended::Standing};
@@ -20,6 +22,7 @@ pub struct Draft {
     pub events: Vec<(ResourceId, Event)>,
     pub actions: Vec<fleet::Action>,
     pub roll_calls: Vec<(u32, RollCall)>,
+    pub backup: Option<scaling::BackUp>,
     pub standing: Standing,
     pub requests_held: bool,
     pub next_wake: Option<Time>,
@@ -30,13 +33,14 @@ pub struct Circumstances<'a> {
     pub market: &'a Market,
     pub allowance: &'a fleet::Allowance,
     pub activity: Option<&'a Activity>,
+    pub readings: Option<&'a Readings>,
     pub now: Time,
     pub seed: u64,
 }
 
 impl Tended {
     pub fn draft(&self, circumstances: &Circumstances) -> Draft {
-        let Circumstances { market, allowance, activity, now, seed } = *circumstances;
+        let Circumstances { market, allowance, activity, readings, now, seed } = *circumstances;
         // After the clock is set back, an old listing would seem to cover launches that came later.
         let complete_as_of = self.complete_as_of.filter(|time| *time <= now);
         let assignment = &self.assignment;
@@ -45,6 +49,7 @@ impl Tended {
             fleet: self.memory.fleet.clone(),
             rule: rule.map(|rule| rule.id.clone()),
             sleep: self.sleep().cloned().unwrap_or_default(),
+            scaling: self.memory.scaling.clone(),
         };
 
         let was_ready = self.up_to_date && self.standing.as_ref().is_some_and(|was| was.ready);
@@ -67,13 +72,19 @@ impl Tended {
             (rule_waits_on, rule_wake) = (Some(step.waiting_on), step.next_wake);
         }
 
+        let demand = match rule {
+            _ if assignment.deleted => Demand::Deleted,
+            Some(rule) => memory.sleep.demand(rule),
+            None => Demand::Declared,
+        };
+        let (boot, backup) = (market.pace.boot, self.backup.as_ref());
+        let input =
+            scaling::Input { fleet: &assignment.fleet, demand, readings, boot, backup, now };
+        let scaled = scaling::step(&input, &mut memory.scaling, &mut memory.fleet);
+
         let input = fleet::Input {
             fleet: &assignment.fleet,
-            demand: match rule {
-                _ if assignment.deleted => Demand::Deleted,
-                Some(rule) => memory.sleep.demand(rule),
-                None => Demand::Declared,
-            },
+            demand,
             market,
             allowance,
             inventory: fleet::Inventory { machines: &self.machines, complete_as_of },
@@ -83,9 +94,11 @@ impl Tended {
             now,
             seed,
         };
-        let step = fleet::step(&input, &mut memory.fleet);
+        let mut step = fleet::step(&input, &mut memory.fleet);
+        step.status.trouble = step.status.trouble.or(scaled.trouble);
         let id = &assignment.fleet.id;
-        events.extend(step.events.into_iter().map(|event| (id.clone(), event)));
+        events
+            .extend(scaled.events.into_iter().chain(step.events).map(|event| (id.clone(), event)));
 
         let ready = step.status.ready && memory.sleep.state != Slumber::Asleep;
         if rule.is_some() && (ready, step.status.rolling) != (was_ready, was_rolling) {
@@ -104,9 +117,22 @@ impl Tended {
             actions: step.actions,
             answers_taken: self.answers.len(),
             roll_calls: step.roll_calls,
-            standing: Standing { status: step.status, rule_waits_on, ready, quiet },
+            backup: scaled.backup,
+            standing: Standing {
+                status: step.status,
+                rule_waits_on,
+                scaling_waits_on: scaled.waiting_on,
+                ready,
+                quiet,
+            },
             requests_held: activity.is_some_and(|activity| activity.held > 0),
-            next_wake: step.next_wake.into_iter().chain(rule_wake).min().map(|at| at.max(soonest)),
+            next_wake: step
+                .next_wake
+                .into_iter()
+                .chain(rule_wake)
+                .chain(scaled.next_wake)
+                .min()
+                .map(|at| at.max(soonest)),
             wants_listing_after: step.wants_listing_after,
         }
     }

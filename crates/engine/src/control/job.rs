@@ -5,10 +5,13 @@ use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc, time::Durat
 use futures_util::{FutureExt, future::BoxFuture};
 use lowtide_cloud::{CallError, LaunchRequest, Listing, Outcome};
 use lowtide_model::{CloudName, Machine, MachineId, Market, Owner, ResourceId, Span, Time};
-use lowtide_plan::fleet::{self, Action, Reply};
+use lowtide_plan::{
+    fleet::{self, Action, Reply},
+    scaling::BackupOutcome,
+};
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{Sight, accounts::Answer};
+use super::{Sight, accounts::Answer, gauges::Read};
 use crate::{Engine, probe::Checkup};
 
 /// Drivers have shorter limits of their own. This one keeps a driver that hangs from holding its lane for ever.
@@ -29,6 +32,8 @@ pub enum Purpose {
     Price,
     Probe,
     Attach,
+    Measure,
+    BackUp,
     Tag,
     Release,
 }
@@ -43,6 +48,8 @@ pub(super) enum Finding {
     Listed(CloudName, Outcome<Census>),
     Priced(CloudName, Outcome<Arc<Market>>),
     Probed(ResourceId, Checkup, Result<(), String>),
+    Measured(CloudName, Read),
+    BackedUp(ResourceId, BackupOutcome),
     Account(Answer),
 }
 

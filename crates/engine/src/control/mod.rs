@@ -7,6 +7,7 @@ mod agenda;
 mod attach;
 mod decide;
 mod draft;
+mod gauges;
 mod job;
 mod observe;
 mod purse;

@@ -35,6 +35,7 @@ impl Engine {
             }
         }
         jobs.extend(self.tend_accounts(state, &priced, &listed));
+        jobs.extend(self.read_gauges(state, now));
         for (cloud, machine) in state.leftovers.drain(..) {
             let sight = state.clouds.get(&cloud);
             jobs.extend(sight.map(|sight| self.sweep(sight, machine, state.sweep_lane.clone())));
@@ -89,6 +90,17 @@ impl Engine {
                 state.take_prices(&cloud, market, now);
                 true
             }
+            Finding::Measured(cloud, read) => {
+                state.take_readings(&cloud, read, now);
+                true
+            }
+            Finding::BackedUp(fleet, outcome) => {
+                if let Some(tended) = state.fleets.get_mut(&fleet) {
+                    tended.backup = Some(outcome);
+                }
+                state.agenda.add(&fleet, Urgency::News, now);
+                true
+            }
             Finding::Account(answer) => self.take_answer(&mut state, answer, now),
             Finding::Probed(fleet, checkup, result) => {
                 let Some(tended) = state.fleets.get_mut(&fleet) else { return };
@@ -126,7 +138,14 @@ impl Engine {
         let sweeps =
             (!state.leftovers.is_empty() || !state.unfitted.is_empty() || state.links_changed)
                 .then_some(now);
-        polls.filter_map(|poll| poll.next(now)).chain(state.probing.next()).chain(sweeps).min()
+        let readings =
+            state.clouds.values().filter(|it| !it.releasing).filter_map(|it| it.next_reading(now));
+        polls
+            .filter_map(|poll| poll.next(now))
+            .chain(readings)
+            .chain(state.probing.next())
+            .chain(sweeps)
+            .min()
     }
 
     /// When [`Self::decide`] next has something to do, unless the doorbell rings.

@@ -12,7 +12,7 @@ use lowtide_model::{
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Lanes;
+use super::{Lanes, gauges::Gauges};
 
 /// The calls that one cloud may have under way, and as many again for wakes.
 const CALLS_PER_CLOUD: usize = 128;
@@ -37,6 +37,7 @@ pub struct Sight {
     pub complete_as_of: Option<Time>,
     pub listing: Poll,
     pub pricing: Poll,
+    pub gauges: Gauges,
     /// Live machines with this installation's tag and a fleet that it never had, counted by fleet.
     pub strangers: BTreeMap<ResourceId, usize>,
     /// Machines of deleted fleets whose termination is under way.
@@ -58,6 +59,7 @@ impl Sight {
             complete_as_of: None,
             listing: Poll::every(interval),
             pricing: Poll::every(interval),
+            gauges: Gauges::default(),
             strangers: BTreeMap::new(),
             sweeping: BTreeSet::new(),
         }
@@ -108,7 +110,7 @@ pub struct Poll {
 }
 
 impl Poll {
-    fn every(interval: Duration) -> Self {
+    pub fn every(interval: Duration) -> Self {
         Self { interval, ..Self::default() }
     }
 

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use lowtide_model::{Fleet, Gate, Health, Machine, ResourceId, Rule, Slumber, Time};
-use lowtide_plan::{fleet, sleep};
+use lowtide_plan::{fleet, scaling, sleep};
 use serde::{Deserialize, Serialize};
 
 use super::Lanes;
@@ -30,6 +30,7 @@ pub struct Remembered {
     /// The rule that `sleep` is about. Another rule starts afresh.
     pub rule: Option<ResourceId>,
     pub sleep: sleep::Memory,
+    pub scaling: scaling::Memory,
 }
 
 /// What the last recorded step said.
@@ -37,6 +38,7 @@ pub struct Remembered {
 pub struct Standing {
     pub status: fleet::Status,
     pub rule_waits_on: Option<String>,
+    pub scaling_waits_on: Vec<String>,
     /// Ready while asked to be awake.
     pub ready: bool,
     /// A listing that shows the same machines again cannot change anything.
@@ -57,6 +59,8 @@ pub struct Tended {
     pub outcomes: Vec<fleet::Outcome>,
     pub answers: Vec<fleet::Answer>,
     pub checkups: Checkups,
+    /// How its last backup ended.
+    pub backup: Option<scaling::BackupOutcome>,
     pub footing: Footing,
     pub standing: Option<Standing>,
     /// `standing` takes the latest assignment and commands into account.
@@ -77,6 +81,7 @@ impl Tended {
             outcomes: Vec::new(),
             answers: Vec::new(),
             checkups: Checkups::default(),
+            backup: None,
             footing: Footing::default(),
             standing: None,
             up_to_date: false,

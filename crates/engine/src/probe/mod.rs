@@ -9,6 +9,7 @@ use async_trait::async_trait;
 pub(crate) use checkups::{Checkup, Checkups};
 use lowtide_model::Probe;
 pub use network::NetworkProber;
+pub(crate) use network::cause;
 
 #[async_trait]
 pub trait Prober: Send + Sync {

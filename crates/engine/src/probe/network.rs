@@ -3,22 +3,15 @@
 use std::{
     error::Error,
     iter,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
 };
 
 use async_trait::async_trait;
-use lowtide_model::{Probe, ProbeProtocol, Span};
+use lowtide_model::{Probe, ProbeProtocol, Span, is_off_limits};
 use reqwest::{Client, redirect};
 use tokio::{net::TcpStream, time::timeout};
 
 use super::Prober;
-
-/// The metadata services of AWS and Google Cloud over IPv6, and Azure's host agent. None is link-local.
-const CLOUD_SERVICES: [IpAddr; 3] = [
-    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)),
-    IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
-    IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),
-];
 
 /// Talks to the machine itself and nothing else: it follows no redirect and uses no proxy.
 pub struct NetworkProber(Client);
@@ -55,7 +48,7 @@ impl NetworkProber {
 #[async_trait]
 impl Prober for NetworkProber {
     async fn probe(&self, address: IpAddr, probe: &Probe) -> Result<(), String> {
-        if is_forbidden(address) {
+        if is_off_limits(address) {
             return Err(format!("{address} is link-local or reserved, and is never probed"));
         }
         let attempt = self.attempt(SocketAddr::new(address, probe.port), probe);
@@ -65,32 +58,6 @@ impl Prober for NetworkProber {
     }
 }
 
-fn is_forbidden(address: IpAddr) -> bool {
-    let address = address.to_canonical();
-    let link_local = match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    };
-    link_local || address.is_unspecified() || CLOUD_SERVICES.contains(&address)
-}
-
-fn cause(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
     iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn link_local_addresses_are_forbidden_in_every_spelling() {
-        let forbidden = |address: &str| is_forbidden(address.parse().unwrap());
-        for address in ["169.254.0.7", "::ffff:169.254.0.7", "fe80::7", "0.0.0.0", "::"] {
-            assert!(forbidden(address), "{address}");
-        }
-        assert!(CLOUD_SERVICES.into_iter().all(is_forbidden));
-        for address in ["127.0.0.1", "10.0.0.7", "::1", "fd00::7"] {
-            assert!(!forbidden(address), "{address}");
-        }
-    }
 }

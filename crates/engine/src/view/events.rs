@@ -35,12 +35,13 @@ impl Engine {
         let events = self.0.setup.store.events(filter).await.map_err(unavailable)?;
         let last = events.last().map_or(0, |event| event.seq);
         let has_more = filter.after.is_some() && events.len() == filter.limit as usize;
-        let records = events.into_iter().map(|StoredEvent { seq, subject, event }| EventRecord {
-            seq,
-            label: label(subject.stack.as_deref(), &subject.name),
-            resource: subject.id,
-            event,
-        });
+        let records =
+            events.into_iter().map(|StoredEvent { seq, subject, event, .. }| EventRecord {
+                seq,
+                label: label(subject.stack.as_deref(), &subject.name),
+                resource: subject.id,
+                event,
+            });
         Ok(EventPage {
             events: records.collect(),
             cursor: if has_more { last } else { last.max(covered) },

@@ -21,6 +21,10 @@ impl Engine {
         if let Ok(Lowered::Link { .. } | Lowered::Account) = entry.lowered {
             return Status { deleting, settled: !deleting, ..Status::default() };
         }
+        if let Ok(Lowered::Subscription(_) | Lowered::Archive(_)) = entry.lowered {
+            let trouble = state.undelivered.get(entry.id()).cloned();
+            return Status { settled: true, trouble, ..Status::default() };
+        }
         let tended = state.catalog.fleet_of(entry).and_then(|id| state.fleets.get(id));
         let (Ok(lowered), Some(tended)) = (&entry.lowered, tended) else {
             let adrift = || (!deleting).then(|| "the fleet that it is for cannot be run".into());
@@ -83,7 +87,10 @@ impl State {
             .filter(|_| tended.assignment.fleet.strategy.commitments.is_some());
         let lesser =
             || tended.footing.retag_failure.clone().or_else(|| counted?.1.as_ref().err().cloned());
-        self.store_failure.clone().or(planner).or_else(|| sight.trouble()).or_else(lesser)
+        let unread =
+            sight.gauges.trouble().filter(|_| !tended.assignment.fleet.policies.is_empty());
+        let graver = self.store_failure.clone().or(planner).or_else(|| sight.trouble());
+        graver.or_else(lesser).or(unread)
     }
 }
 
@@ -99,7 +106,14 @@ fn why(tended: &Tended) -> Why {
     let sleep_move = tended.sleep().and_then(|sleep| sleep.last_move.as_ref());
     let last = tended.memory.fleet.last_move.iter().chain(sleep_move).max_by_key(|event| event.at);
     let waiting_on = match &tended.standing {
-        Some(it) => it.status.waiting_on.iter().chain(&it.rule_waits_on).cloned().collect(),
+        Some(it) => it
+            .status
+            .waiting_on
+            .iter()
+            .chain(&it.rule_waits_on)
+            .chain(&it.scaling_waits_on)
+            .cloned()
+            .collect(),
         None => vec!["the cloud's prices and its list of machines".into()],
     };
     Why {

@@ -9,7 +9,7 @@ use std::{
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
 use clap::ValueEnum;
-use lowtide_server::{Config, LocalSettings, ProxySettings, Server};
+use lowtide_server::{Config, LocalSettings, MailSettings, ProxySettings, Server};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::{
     filter::{LevelFilter, Targets},
@@ -32,6 +32,13 @@ pub struct Args {
     /// Whether `region: local` may run scripts on this host
     #[arg(long, env = "LOWTIDE_LOCAL_CLOUD", value_name = "WHEN", default_value = "auto")]
     local_cloud: LocalCloud,
+    /// The mail server for subscriptions, such as smtps://USER:PASSWORD@HOST
+    #[arg(long, env = "LOWTIDE_SMTP_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(requires = "mail_from")]
+    smtp_url: Option<String>,
+    /// The address that e-mail comes from
+    #[arg(long, env = "LOWTIDE_MAIL_FROM", value_name = "ADDRESS", requires = "smtp_url")]
+    mail_from: Option<String>,
     /// Revoke every token, and write a new one to DIR/token
     #[arg(long)]
     new_token: bool,
@@ -66,6 +73,9 @@ impl Args {
         let mut config = Config::new(data_dir, self.listen);
         config.proxy.listen_address = self.proxy_address;
         config.new_token = self.new_token;
+        let mail =
+            self.smtp_url.zip(self.mail_from).map(|(url, from)| MailSettings::new(&url, &from));
+        config.mail = mail.transpose().map_err(anyhow::Error::msg)?;
         match self.local_cloud {
             LocalCloud::Auto => {}
             LocalCloud::On => config.local_cloud = Some(LocalSettings::default()),

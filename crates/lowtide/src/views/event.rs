@@ -23,7 +23,7 @@ pub fn style(kind: EventKind) -> Style {
     use EventKind::*;
     match kind {
         Serving | Awake | RollFinished => GOOD,
-        Refused | Unhealthy | Notice | Lost => WARN,
+        Refused | Unhealthy | Notice | Lost | AtMaximum | Skipped => WARN,
         RollHalted | Trouble => BAD,
         Waking | Asleep | WouldSleep => ACCENT,
         _ => PLAIN,

@@ -9,8 +9,13 @@ use lowtide_model::{
 use super::{Member, Pass, member::weight, roster::Roster};
 
 impl Member {
+    /// Whether it was to signal that it is ready, and has not.
+    pub fn is_silent(&self) -> bool {
+        self.signals.ready.is_some() && self.ready_at.is_none()
+    }
+
     pub(super) fn owes_ready_signal(&self) -> bool {
-        self.phase <= Phase::Warming && self.signals.ready.is_some() && self.ready_at.is_none()
+        self.phase <= Phase::Warming && self.is_silent()
     }
 }
 

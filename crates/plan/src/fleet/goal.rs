@@ -3,7 +3,7 @@
 use lowtide_model::{EventKind, Fleet, RuleCapacity};
 use serde::{Deserialize, Serialize};
 
-use super::{Demand, Pass};
+use super::{Bounds, Demand, Memory, Pass};
 
 /// Capacities in the fleet's unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,8 +15,13 @@ pub struct Goal {
 
 impl Goal {
     /// A rule can narrow the fleet's bounds, and never widen them.
-    pub(crate) fn new(fleet: &Fleet, rule: Option<RuleCapacity>, wanted: u32) -> Self {
-        let bounded = |capacity: u32| capacity.max(fleet.capacity.min).min(fleet.capacity.max);
+    pub(crate) fn new(
+        fleet: &Fleet,
+        bounds: Bounds,
+        rule: Option<RuleCapacity>,
+        wanted: u32,
+    ) -> Self {
+        let bounded = |capacity: u32| capacity.max(bounds.min).min(bounds.max);
         let target = bounded(rule.map_or(wanted, |rule| wanted.max(rule.min).min(rule.max)));
         let rule_floor = rule.map_or(0, |rule| rule.on_demand.min(target));
         Self {
@@ -37,17 +42,26 @@ pub(super) struct Target {
     asleep: bool,
 }
 
-impl Pass<'_> {
-    pub(super) fn set_goal(&mut self) {
-        let fleet = self.input.fleet;
-        let (rule, asleep) = match self.input.demand {
-            Demand::Deleted => return self.memory.target.awake = 0,
-            Demand::Declared => (None, false),
-            Demand::Ruled { capacity, asleep } => (Some(capacity), asleep),
-        };
-        let was = &self.memory.target;
-        let (fleet_desired, rule_desired) = (fleet.capacity.desired, rule.map(|rule| rule.desired));
-        let (wanted, cause) = match (rule_desired, fleet_desired) {
+impl Demand {
+    pub(super) fn rule(self) -> Option<RuleCapacity> {
+        if let Self::Ruled { capacity, .. } = self { Some(capacity) } else { None }
+    }
+
+    pub(crate) fn is_asleep(self) -> bool {
+        matches!(self, Self::Ruled { asleep: true, .. })
+    }
+}
+
+impl Memory {
+    /// The target that is asked for, before any bounds, and by whom.
+    pub(super) fn wish(&self, fleet: &Fleet, demand: Demand) -> (u32, &str) {
+        if let Some((target, cause)) = &self.steering.order {
+            return (*target, cause);
+        }
+        let (was, asleep) = (&self.target, demand.is_asleep());
+        let (fleet_desired, rule_desired) =
+            (fleet.capacity.desired, demand.rule().map(|it| it.desired));
+        match (rule_desired, fleet_desired) {
             (Some(desired), _) if rule_desired != was.rule_desired || asleep || was.asleep => {
                 (desired, "its sleep rule")
             }
@@ -58,14 +72,26 @@ impl Pass<'_> {
                 (desired, "its desired capacity")
             }
             _ => (was.awake, "its minimum and maximum"),
-        };
-        let goal = Goal::new(fleet, rule, wanted);
-        if goal.target != was.awake {
-            self.announce(
-                EventKind::Scaled,
-                format!("target goes from {} to {}, set by {cause}", was.awake, goal.target),
-            );
         }
+    }
+}
+
+impl Pass<'_> {
+    pub(super) fn set_goal(&mut self) {
+        let (fleet, demand) = (self.input.fleet, self.input.demand);
+        if demand == Demand::Deleted {
+            return self.memory.target.awake = 0;
+        }
+        self.memory.steering.follow(fleet);
+        let (rule, asleep, was) = (demand.rule(), demand.is_asleep(), self.memory.target.awake);
+        let (wanted, cause) = self.memory.wish(fleet, demand);
+        let goal = Goal::new(fleet, self.memory.bounds(fleet), rule, wanted);
+        if goal.target != was {
+            let message = format!("target goes from {was} to {}, set by {cause}", goal.target);
+            self.announce(EventKind::Scaled, message);
+        }
+        self.memory.steering.order = None;
+        let (fleet_desired, rule_desired) = (fleet.capacity.desired, rule.map(|rule| rule.desired));
         self.memory.target = Target { awake: goal.target, fleet_desired, rule_desired, asleep };
         if !asleep {
             self.goal = goal;

@@ -8,6 +8,7 @@ use super::{
     member::{Call, Member},
     revisions::Revisions,
     roster::Roster,
+    steering::Steering,
 };
 use crate::{backoff::Backoff, cost::Ledger, market::History};
 
@@ -20,6 +21,7 @@ pub struct Memory {
     pub ledger: Ledger,
     pub last_move: Option<Event>,
     pub(super) target: Target,
+    pub(super) steering: Steering,
     pub(super) revisions: Revisions,
     pub(super) history: History,
     /// Launch calls that the cloud turned down for a cause other than capacity.

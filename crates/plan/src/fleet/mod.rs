@@ -18,6 +18,7 @@ mod revisions;
 mod roll;
 mod roster;
 mod status;
+mod steering;
 mod trade;
 
 use std::collections::BTreeMap;
@@ -36,6 +37,7 @@ use pass::Pass;
 pub use revisions::{Roll, RollError, RollState};
 pub use roster::{Answer, Unanswered};
 pub use status::Status;
+pub use steering::Bounds;
 
 pub struct Input<'a> {
     /// With the probes of its rule, if it has one, among its own.

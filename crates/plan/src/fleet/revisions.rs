@@ -1,5 +1,7 @@
 //! Which launch settings new machines get, and the roll that spreads them.
 
+use std::time::Duration;
+
 use lowtide_model::{Launch, Time};
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +37,7 @@ pub struct Roll {
     pub batches_passed: u32,
     /// In place of the fleet's own, for this roll.
     pub(super) batch_percent: Option<u8>,
+    pub(super) grace: Option<Duration>,
     pub(super) batch: Option<Batch>,
     /// The first batches of the roll that this one undoes, which stay.
     #[serde(default)]
@@ -117,6 +120,13 @@ impl Memory {
     pub fn set_roll_batch(&mut self, percent: Option<u8>) {
         if let Some(roll) = &mut self.revisions.roll {
             roll.batch_percent = percent;
+        }
+    }
+
+    /// Gives the present roll a grace period of its own.
+    pub(crate) fn set_roll_grace(&mut self, grace: Option<Duration>) {
+        if let Some(roll) = &mut self.revisions.roll {
+            roll.grace = grace;
         }
     }
 
@@ -222,6 +232,7 @@ impl Revisions {
             started_at: now,
             batches_passed: 0,
             batch_percent: None,
+            grace: None,
             batch: None,
             spared_batches: 0,
         });

@@ -126,7 +126,8 @@ impl Pass<'_> {
 
     fn judge_batch(&mut self) {
         let fleet = self.input.fleet;
-        let grace = fleet.roll.grace.unwrap_or(fleet.healing.grace);
+        let grace = self.memory.roll().and_then(|roll| roll.grace);
+        let grace = grace.or(fleet.roll.grace).unwrap_or(fleet.healing.grace);
         let must_last =
             if fleet.roll.use_probes && self.is_checked() { Duration::ZERO } else { grace };
         let mut all_proven = true;

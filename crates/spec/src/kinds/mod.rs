@@ -14,12 +14,19 @@
 //! ```
 
 mod cloud;
+mod data_integration;
 mod elastigroup;
+mod formula;
 mod hardware;
 mod health_check;
 mod link;
+mod metrics;
 mod options;
+mod policies;
 mod rule_scale_group;
+mod scaling;
+mod schedule;
+mod subscription;
 mod suspension;
 mod url_path;
 mod user_data;
@@ -27,12 +34,17 @@ mod user_data;
 use std::time::Duration;
 
 pub use cloud::{LOCAL_TYPES, LOCAL_ZONES};
+pub use data_integration::*;
 pub use elastigroup::*;
 pub use hardware::*;
 pub use health_check::*;
 pub use link::*;
+pub use metrics::*;
 pub use options::*;
 pub use rule_scale_group::*;
+pub use scaling::*;
+pub use schedule::*;
+pub use subscription::*;
 pub use suspension::*;
 
 use crate::path;

@@ -16,7 +16,7 @@ properties! {
     pub struct Options {
         /// The id of the fleet or rule. Each has one set of options at most.
         resource_id: String => required().refers(),
-        /// For a fleet: the IANA time zone of its windows, such as `Europe/Berlin`. Unset, UTC.
+        /// For a fleet: the IANA time zone of its windows and scheduled tasks, such as `Europe/Berlin`. Unset, UTC.
         time_zone: String,
         /// For a rule: path prefixes whose requests neither wake the fleet nor keep it awake.
         ignored_paths: Vec<String>,

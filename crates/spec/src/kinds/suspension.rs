@@ -2,7 +2,6 @@
 
 use lowtide_model::{Process, ResourceId};
 
-use super::elements;
 use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::lowered::Lowered;
@@ -19,7 +18,7 @@ properties! {
 
     /// One suspended process.
     pub struct Suspended {
-        /// `AUTO_HEALING` replaces unhealthy machines, `OUT_OF_STRATEGY` returns to spot, `PREVENTIVE_REPLACEMENT` acts on hints of an interruption, and `REVERT_PREFERRED` moves to preferred or cheaper pools.
+        /// `AUTO_HEALING` replaces unhealthy machines, `OUT_OF_STRATEGY` returns to spot, `PREVENTIVE_REPLACEMENT` acts on hints of an interruption, `REVERT_PREFERRED` moves to preferred or cheaper pools, `AUTO_SCALE` follows metrics, and `SCHEDULING` runs scheduled tasks.
         name: ProcessName => required(),
     }
 }
@@ -35,9 +34,9 @@ choices! {
         PreventiveReplacement = "PREVENTIVE_REPLACEMENT",
         /// Moving to preferred or cheaper pools.
         RevertPreferred = "REVERT_PREFERRED",
-        /// Scaling on metrics, which no fleet does yet.
+        /// Scaling on metrics.
         AutoScale = "AUTO_SCALE",
-        /// Scheduled tasks, which no fleet has yet.
+        /// Running scheduled tasks.
         Scheduling = "SCHEDULING",
     }
 }
@@ -50,20 +49,19 @@ impl Definition for Suspension {
     const ID_STYLE: IdStyle = IdStyle::Prefixed("sus");
     const ROLE: Role = Role::Attachment;
 
-    fn lower(self, _: ResourceId, findings: &mut Findings) -> Lowered {
-        let process = |(at, suspended): (String, Suspended)| match suspended.name? {
-            ProcessName::AutoHealing => Some(Process::Healing),
-            ProcessName::OutOfStrategy => Some(Process::ReturnToSpot),
-            ProcessName::PreventiveReplacement => Some(Process::PreventiveReplacement),
-            ProcessName::RevertPreferred => Some(Process::ReturnToPreferred),
-            ProcessName::AutoScale | ProcessName::Scheduling => {
-                findings.note(at + ".name", "has no effect: no fleet does this yet");
-                None
-            }
-        };
+    fn lower(self, _: ResourceId, _: &mut Findings) -> Lowered {
+        let names = self.suspensions.into_iter().flatten().filter_map(|it| it.name);
+        let processes = names.map(|name| match name {
+            ProcessName::AutoHealing => Process::Healing,
+            ProcessName::OutOfStrategy => Process::ReturnToSpot,
+            ProcessName::PreventiveReplacement => Process::PreventiveReplacement,
+            ProcessName::RevertPreferred => Process::ReturnToPreferred,
+            ProcessName::AutoScale => Process::Scaling,
+            ProcessName::Scheduling => Process::Scheduling,
+        });
         Lowered::Suspension {
             fleet: ResourceId::new(self.group_id.unwrap_or_default()),
-            processes: elements("suspensions", self.suspensions).filter_map(process).collect(),
+            processes: processes.collect(),
         }
     }
 }

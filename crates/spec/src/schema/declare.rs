@@ -1,5 +1,7 @@
 //! One declaration gives a set of properties its Rust type, its builder and its schema.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::{Property, Type};
@@ -32,6 +34,8 @@ scalars! {
     u8 => Integer, Some((0.0, u8::MAX as f64));
     u16 => Integer, Some((1.0, u16::MAX as f64));
     u32 => Integer, Some((0.0, i32::MAX as f64));
+    i32 => Integer, Some((i32::MIN as f64, i32::MAX as f64));
+    BTreeMap<String, String> => Map, None;
 }
 
 impl<T: Typed> Typed for Vec<T> {
@@ -94,6 +98,15 @@ impl Property {
 
     pub(crate) fn noted(mut self, reason: &'static str) -> Self {
         super::judge(&mut self, super::Support::Noted(reason));
+        self
+    }
+
+    /// For a struct that is shared: the properties of this name within it, at any depth, have no effect here.
+    pub(crate) fn noting(mut self, name: &str, reason: &'static str) -> Self {
+        for inner in self.ty.object_mut().into_iter().flat_map(|object| &mut object.properties) {
+            let each = inner.clone();
+            *inner = if each.name == name { each.noted(reason) } else { each.noting(name, reason) };
+        }
         self
     }
 

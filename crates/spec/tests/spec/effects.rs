@@ -5,9 +5,13 @@ use lowtide_spec::{Kind, Status, compat};
 use serde_json::{Value, json};
 
 use crate::samples::{aws, full};
+use crate::scaling;
 
 /// These have one accepted value so far, so their effect is that every other is refused.
-const SELECTORS: [&str; 7] = [
+const SELECTORS: [&str; 10] = [
+    "scalingUpPolicies[].source",
+    "scalingDownPolicies[].source",
+    "scalingTargetPolicies[].source",
     "provider",
     "updatePolicy.rollConfig.strategy.action",
     "updatePolicy.rollConfig.strategy.onFailure.actionType",
@@ -42,9 +46,10 @@ const TEXTS: [&str; 12] = [
 
 fn candidates(ty: &Type) -> Vec<Value> {
     match ty {
-        Type::String | Type::Map => TEXTS.map(Value::from).into(),
+        Type::String => TEXTS.into_iter().chain(scaling::TEXTS).map(Value::from).collect(),
+        Type::Map => vec![json!({"key": "text"})],
         Type::Choice(words) => words.iter().map(|word| json!(word)).collect(),
-        Type::Integer | Type::Number => [2, 3, 4, 7, 201].map(Value::from).into(),
+        Type::Integer | Type::Number => [2, 3, 4, 7, 120, 201].map(Value::from).into(),
         Type::Boolean => vec![true.into(), false.into()],
         Type::List(element) => {
             candidates(element).into_iter().map(|each| json!([each, each])).collect()
@@ -96,9 +101,12 @@ fn each_honoured_property_changes_the_model() {
                 _ => {}
             }
             let on_aws = if kind.name() == "Elastigroup" { fleets_on_aws() } else { Vec::new() };
-            let trials = [base].into_iter().chain(on_aws).flat_map(|base| {
-                candidates(&property.ty).into_iter().map(move |value| (base.clone(), value))
-            });
+            let trials =
+                scaling::fleets_with(&path).into_iter().chain([base]).chain(on_aws).flat_map(
+                    |base| {
+                        candidates(&property.ty).into_iter().map(move |value| (base.clone(), value))
+                    },
+                );
             let mut outcomes = trials.filter_map(|(base, value)| {
                 let mut changed = base.clone();
                 set(&mut changed, &path, value);
@@ -124,7 +132,14 @@ fn each_other_property_is_noted_or_refused_by_its_path() {
                 Support::Noted(reason) => (reason, false),
                 Support::Refused(reason) => (reason, true),
             };
-            let mut properties = full(kind);
+            let has_place = |base: &Value| {
+                !path.contains("stepAdjustments") || base.to_string().contains("stepAdjustments")
+            };
+            let base = scaling::fleets_with(&path)
+                .into_iter()
+                .find(has_place)
+                .unwrap_or_else(|| full(kind));
+            let mut properties = base.clone();
             set(&mut properties, &path, candidates(&property.ty).swap_remove(0));
             let found = kind.check(&properties).diagnostics;
             let [only] = found.as_slice() else { panic!("{path}: {found:?}") };
@@ -132,7 +147,7 @@ fn each_other_property_is_noted_or_refused_by_its_path() {
             assert!(only.message.ends_with(reason), "{path}: {only}");
             assert_eq!(only.is_error(), is_error, "{path}");
             if !is_error {
-                assert_eq!(kind.lower("1", &properties), kind.lower("1", &full(kind)), "{path}");
+                assert_eq!(kind.lower("1", &properties), kind.lower("1", &base), "{path}");
             }
         }
     }

@@ -62,6 +62,7 @@ fn a_full_elastigroup() {
             ignore_probes: false,
             grace: seconds(30),
             tolerance: seconds(12),
+            ..Healing::default()
         },
         drain: seconds(11),
         max_replacing_percent: 15,
@@ -75,6 +76,7 @@ fn a_full_elastigroup() {
             min_healthy_percent: 75,
             drain: false,
             on_failure: OnRollFailure::Undo,
+            ..RollPolicy::default()
         },
         ..Fleet::new("1".into(), CloudName::LOCAL)
     };

@@ -9,6 +9,7 @@ mod limits;
 mod lowering;
 mod references;
 mod samples;
+mod scaling;
 mod schemas;
 mod seeded;
 mod together;

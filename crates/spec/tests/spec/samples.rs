@@ -45,6 +45,13 @@ pub fn full(kind: &Kind) -> Value {
             "externalId": "hunter2", "endpoint": "http://127.0.0.1:1", "noticeQueue": false,
             "onDemandDiscountPercent": 12.5, "spotDiscountPercent": 1, "maxUsdPerHour": 10,
         }),
+        "spotinst:Subscription" => json!({
+            "resourceId": "sig-1", "eventType": "GROUP_UPDATED", "protocol": "email",
+            "endpoint": "a@example.com", "format": {"text": "%reason%"},
+        }),
+        "spotinst:DataIntegration" => {
+            json!({"status": "enabled", "s3": {"bucketName": "logs", "subdir": "a/b"}})
+        }
         "spotinst:aws:Account" => json!({"name": "prod"}),
         "spotinst:aws:Credentials" => {
             json!({"accountId": "act-1", "iamrole": "arn:aws:iam::1:role/a"})

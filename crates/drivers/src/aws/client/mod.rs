@@ -45,7 +45,7 @@ struct Shared {
     caller: Caller,
     region: String,
     endpoint: Option<String>,
-    identity: Identity,
+    identity: Arc<Identity>,
     limiters: Mutex<HashMap<(&'static str, operation::Rate), Arc<Limiter>>>,
 }
 
@@ -60,7 +60,19 @@ impl Client {
         let endpoint =
             endpoint.map(|url| url.trim_end_matches('/').to_owned()).filter(|it| !it.is_empty());
         let (region, limiters) = (region.to_owned(), Mutex::default());
-        Self(Arc::new(Shared { caller, region, endpoint, identity, limiters }))
+        Self(Arc::new(Shared { caller, region, endpoint, identity: identity.into(), limiters }))
+    }
+
+    /// The same account, with the same credentials.
+    pub fn in_region(&self, region: &str) -> Self {
+        let Shared { caller, endpoint, identity, .. } = &*self.0;
+        Self(Arc::new(Shared {
+            caller: caller.clone(),
+            region: region.into(),
+            endpoint: endpoint.clone(),
+            identity: identity.clone(),
+            limiters: Mutex::default(),
+        }))
     }
 
     pub fn region(&self) -> &str {

@@ -74,6 +74,6 @@ fn digest(text: &str) -> String {
     URL_SAFE_NO_PAD.encode(&Sha256::digest(text)[..3])
 }
 
-pub(super) fn list<'a>(tags: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
+pub fn list<'a>(tags: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Value> {
     tags.map(|(key, value)| json!({"Key": key, "Value": value})).collect()
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 pub const FLEET: &str = "spotinst:aws:Elastigroup";
 pub const RULE: &str = "harness:autostopping:RuleScaleGroup";
 
-fn declare(name: &str, token: &str, mut properties: Value, changes: Value) -> Declaration {
+pub fn declare(name: &str, token: &str, mut properties: Value, changes: Value) -> Declaration {
     for (key, value) in changes.as_object().unwrap() {
         properties[key] = value.clone();
     }

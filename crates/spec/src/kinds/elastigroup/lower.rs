@@ -16,7 +16,7 @@ use crate::diagnostic::excerpt;
 use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
 use crate::kinds::cloud::Cloud;
-use crate::kinds::{elements, seconds};
+use crate::kinds::{elements, schedule, seconds};
 use crate::lowered::{Lowered, Wait};
 use crate::path;
 use crate::schema::Verdict;
@@ -35,11 +35,18 @@ impl Definition for Elastigroup {
         let cloud = Cloud::named(region, "region", findings);
         let usual = Fleet::new(id, cloud.name.clone());
         let (roll, roll_wait) = self.update_policy.take().unwrap_or_default().lower(findings);
+        let policies = self.policies(&cloud, findings);
         let launch = self.launch(&cloud, findings);
+        let name = findings.label("name", self.name.take()).unwrap_or(usual.name);
+        let capacity = self.capacity(&cloud, findings);
+        let tasks = self.scheduled_tasks.take();
         let fleet = Fleet {
-            name: findings.label("name", self.name.take()).unwrap_or(usual.name),
+            name,
             vendor: cloud.is_real.then_some(Vendor::Aws),
-            capacity: self.capacity(&cloud, findings),
+            schedule: schedule::lower("scheduledTasks", tasks, &capacity, cloud.is_local, findings),
+            capacity,
+            policies,
+            archives: self.archives(&cloud, findings),
             pools: self.pools(&cloud, findings),
             strategy: self.strategy(findings),
             launch,

@@ -3,19 +3,20 @@
 mod launch;
 mod lower;
 mod roll;
+mod scaling;
 mod verdicts;
 
 pub use launch::{Image, ImageSet, ResourceRequirement};
 pub use roll::{FailureAction, OnFailure, RollAction, RollConfig, RollStrategy, UpdatePolicy};
 
+pub(super) use lowtide_model::MAX_CAPACITY;
+
 use super::{
-    CpuCredits, CpuOptions, DAY_SECONDS, EbsBlockDevice, EphemeralBlockDevice, MetadataOptions,
-    NetworkInterface, PlacementTenancy, Product, ResourceTagSpecification,
+    CpuCredits, CpuOptions, DAY_SECONDS, EbsBlockDevice, EphemeralBlockDevice, Logging,
+    MetadataOptions, MultipleMetrics, NetworkInterface, PlacementTenancy, Product,
+    ResourceTagSpecification, ScheduledTask, TargetPolicy, ThresholdPolicy,
 };
 use crate::schema::declare::{choices, properties};
-
-/// The most capacity of one fleet.
-pub(super) const MAX_CAPACITY: u32 = 100_000;
 
 properties! {
     /// A fleet: it keeps a number of machines healthy, on spot where it can and on-demand where it must.
@@ -39,6 +40,19 @@ properties! {
         capacity_unit: CapacityUnit => default("instance"),
         /// The weights under `capacityUnit: weight`. A type that is not listed weighs its number of vCPUs.
         instance_types_weights: Vec<InstanceTypeWeight>,
+
+        /// Policies that add capacity while a metric is past a threshold.
+        scaling_up_policies: Vec<ThresholdPolicy> => noting("maxTargetCapacity", "it lowers the target, which only a policy that scales down does"),
+        /// Policies that remove capacity while a metric is past a threshold.
+        scaling_down_policies: Vec<ThresholdPolicy> => noting("minTargetCapacity", "it raises the target, which only a policy that scales up does"),
+        /// Policies that keep a metric near a value.
+        scaling_target_policies: Vec<TargetPolicy>,
+        /// Metrics and expressions over them, for the policies.
+        multiple_metrics: MultipleMetrics,
+        /// What is done at set times.
+        scheduled_tasks: Vec<ScheduledTask>,
+        /// Where the fleet's events are copied to.
+        logging: Logging,
 
         /// The types that may be bought as spot. Unset, those that meet `resourceRequirements`, or else the on-demand types.
         instance_types_spots: Vec<String>,

@@ -10,7 +10,6 @@ pub(super) const VERDICTS: &[Verdict] = &[
     ),
     (Noted("the vendor gives it no meaning; see `minimumInstanceLifetime`"), &["lifetimePeriod"]),
     (Refused("machines cannot take an elastic address yet"), &["elasticIps"]),
-    (Noted("it exports the logs of the vendor's own service"), &["logging"]),
     (
         Noted("a failed roll always keeps the target capacity"),
         &["updatePolicy.rollConfig.strategy.onFailure.shouldDecrementTargetCapacity"],
@@ -29,11 +28,6 @@ pub(super) const VERDICTS: &[Verdict] = &[
             "statefulInstanceActions",
         ],
     ),
-    (
-        Refused("fleets do not scale on metrics yet"),
-        &["multipleMetrics", "scalingDownPolicies", "scalingTargetPolicies", "scalingUpPolicies"],
-    ),
-    (Refused("fleets have no scheduled tasks yet"), &["scheduledTasks"]),
     (
         Refused("machines cannot join a cloud's load balancer or DNS yet"),
         &["elasticLoadBalancers", "integrationRoute53", "itfs", "targetGroupArns"],
