@@ -40,7 +40,7 @@ pub struct Provider {
     environment: Environment,
     engine: Engine,
     session: Mutex<Option<Arc<Session>>>,
-    cancelled: CancellationToken,
+    cancelled: Mutex<CancellationToken>,
 }
 
 impl Provider {
@@ -57,6 +57,8 @@ impl Provider {
 
     pub fn handshake(&self, request: HandshakeRequest) -> HandshakeResponse {
         self.engine.attach(&request.engine_address);
+        // A plugin that was started by hand serves one run after another, and each ends with `Cancel`.
+        *self.cancelled.lock() = CancellationToken::new();
         HandshakeResponse {
             accept_secrets: true,
             accept_resources: true,
@@ -117,12 +119,13 @@ impl Provider {
 
     /// Ends every wait. A write that is under way is finished, so that its outcome is recorded.
     pub async fn cancel(&self) -> Result<()> {
-        self.cancelled.cancel();
+        self.cancelled.lock().cancel();
         Ok(())
     }
 
     async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        let outcome = self.cancelled.run_until_cancelled(work).await;
+        let cancelled = self.cancelled.lock().clone();
+        let outcome = cancelled.run_until_cancelled(work).await;
         outcome.ok_or_else(|| Status::aborted("cancelled; the server carries on with what it has"))
     }
 

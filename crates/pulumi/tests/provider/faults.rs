@@ -104,3 +104,14 @@ async fn a_replacement_with_the_same_inputs_is_a_resource_of_its_own() {
     assert_eq!(world.read(&new).await.unwrap(), Some(new));
     world.end().await;
 }
+
+#[tokio::test]
+async fn a_cancellation_lasts_until_the_next_run_attaches() {
+    let world = World::new().await;
+    world.provider.call::<_, ()>("Cancel", ()).await.unwrap();
+    world.create(FLEET, fleet(json!({}))).await.unwrap_err();
+    assert_eq!(world.stored().await, []);
+    world.provider.call::<_, ()>("Attach", HandshakeRequest::default()).await.unwrap();
+    world.create(FLEET, fleet(json!({}))).await.unwrap();
+    world.end().await;
+}
