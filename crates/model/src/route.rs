@@ -12,7 +12,11 @@ pub struct Route {
     pub source: Scheme,
     /// Begins with `/` and matches whole segments. The longest match wins.
     pub path_prefix: String,
+    /// What the machines speak. It is TCP if and only if `source` is.
+    pub target: Scheme,
     pub target_port: u16,
+    /// Callers are sent to `target` and `target_port` on the host that they asked for.
+    pub redirects: bool,
 }
 
 impl Route {
@@ -23,20 +27,23 @@ impl Route {
             listen_port,
             source: Scheme::Http,
             path_prefix: "/".into(),
+            target: Scheme::Http,
             target_port,
+            redirects: false,
         }
     }
 
     /// Bytes as they come. It takes the whole port, whatever hosts its rule names.
     pub fn tcp(listen_port: u16, target_port: u16) -> Self {
-        Self { source: Scheme::Tcp, ..Self::http(listen_port, target_port) }
+        Self { source: Scheme::Tcp, target: Scheme::Tcp, ..Self::http(listen_port, target_port) }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scheme {
     Tcp,
     Http,
+    Https,
 }
 
 impl Scheme {
@@ -44,12 +51,42 @@ impl Scheme {
         match self {
             Self::Tcp => "tcp",
             Self::Http => "http",
+            Self::Https => "https",
         }
+    }
+
+    /// The port that a URL need not name.
+    pub fn usual_port(self) -> u16 {
+        if self == Self::Https { 443 } else { 80 }
     }
 }
 
 impl fmt::Display for Scheme {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
+    }
+}
+
+/// How a proxy meets a rule's callers and machines.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Front {
+    /// Browsers are held like any other caller, and get no progress page.
+    pub hides_progress: bool,
+    /// For callers on HTTPS routes.
+    pub certificate: Option<Certificate>,
+    /// In DER. If there are any, a machine that speaks HTTPS needs a certificate from one.
+    pub machine_authorities: Vec<Vec<u8>>,
+}
+
+/// A chain, leaf first, and the leaf's key, all in DER.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Certificate {
+    pub chain: Vec<Vec<u8>>,
+    pub private_key: Vec<u8>,
+}
+
+impl fmt::Debug for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Certificate").finish_non_exhaustive()
     }
 }

@@ -5,7 +5,7 @@ use std::{fmt, net::IpAddr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Probe, ResourceId, Route, Time};
+use crate::{Front, Probe, ResourceId, Route, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
@@ -22,6 +22,7 @@ pub struct Rule {
     /// Added to the fleet's own. Without any, each target port must accept a connection.
     pub probes: Vec<Probe>,
     pub ignored: IgnoredCallers,
+    pub front: Front,
     /// How long a request is held for a healthy machine.
     pub wake_deadline: Duration,
 }
@@ -34,7 +35,8 @@ impl Rule {
         if !self.probes.is_empty() {
             return self.probes.clone();
         }
-        let mut ports: Vec<u16> = self.routes.iter().map(|route| route.target_port).collect();
+        let forwarding = self.routes.iter().filter(|route| !route.redirects);
+        let mut ports: Vec<u16> = forwarding.map(|route| route.target_port).collect();
         ports.sort_unstable();
         ports.dedup();
         ports.into_iter().map(Probe::tcp).collect()

@@ -73,6 +73,7 @@ fn rule(number: u32, listen_port: u16, target_port: u16) -> Rule {
         dry_run: false,
         routes: vec![Route::http(listen_port, target_port)],
         probes: Vec::new(),
+        front: Default::default(),
         ignored: IgnoredCallers { path_prefixes: vec!["/health".into()], ..Default::default() },
         wake_deadline: Rule::DEFAULT_WAKE_DEADLINE,
     }

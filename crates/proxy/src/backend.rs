@@ -15,7 +15,12 @@ use tokio::{
     time::{self, Instant},
 };
 
-use crate::wire::Link;
+use crate::{
+    caller::tune,
+    grpc::{Channel, Channels},
+    tls::{self, Connector},
+    wire::{Fault, Link, Stream},
+};
 
 /// How long other backends are preferred to one that refused a connection.
 const SIDELINED_FOR: Duration = Duration::from_secs(2);
@@ -43,10 +48,14 @@ pub(crate) enum Pick {
 }
 
 impl Rotation {
-    pub fn set(&mut self, machines: &[IpAddr], port: u16) {
+    pub fn set(&mut self, machines: &[IpAddr], port: u16, tls: Option<Arc<Connector>>) {
+        if self.backends.first().is_some_and(|backend| backend.tls != tls) {
+            *self = Self::default();
+        }
         let mut old: HashMap<_, _> =
             self.backends.drain(..).map(|backend| (backend.address.ip(), backend)).collect();
-        let keep_or_add = |&ip| old.remove(&ip).unwrap_or_else(|| Backend::new((ip, port).into()));
+        let keep_or_add =
+            |&ip| old.remove(&ip).unwrap_or_else(|| Backend::new((ip, port).into(), tls.clone()));
         self.backends = machines.iter().map(keep_or_add).collect();
         old.values().for_each(|backend| backend.retire());
     }
@@ -74,10 +83,12 @@ impl Rotation {
     /// Closes connections that have been idle for long, or that the machine has closed.
     pub fn sweep(&self) {
         for backend in &self.backends {
-            let is_useful = |(link, since): &(Link, Instant)| {
+            let is_useful = |(link, since): &mut (Link, Instant)| {
                 since.elapsed() < IDLE_LINK_LIFE && link.seems_open()
             };
-            backend.state.lock().idle.retain(is_useful);
+            let mut state = backend.state.lock();
+            state.idle.retain_mut(is_useful);
+            state.channels.sweep();
         }
     }
 }
@@ -90,6 +101,7 @@ impl Drop for Rotation {
 
 pub(crate) struct Backend {
     address: SocketAddr,
+    tls: Option<Arc<Connector>>,
     state: Mutex<State>,
     connects: Semaphore,
 }
@@ -100,6 +112,7 @@ struct State {
     refused_at: Option<Instant>,
     /// The most recently used comes last.
     idle: Vec<(Link, Instant)>,
+    channels: Channels,
 }
 
 /// Which idle connections a request may use.
@@ -111,9 +124,9 @@ pub(crate) enum Reuse {
 }
 
 impl Backend {
-    fn new(address: SocketAddr) -> Arc<Self> {
+    fn new(address: SocketAddr, tls: Option<Arc<Connector>>) -> Arc<Self> {
         let connects = Semaphore::new(MAX_CONNECTS_AT_ONCE);
-        Arc::new(Self { address, state: Mutex::default(), connects })
+        Arc::new(Self { address, tls, state: Mutex::default(), connects })
     }
 
     fn load_unless_refused(&self, within: Duration) -> Option<u32> {
@@ -128,7 +141,9 @@ impl Backend {
 
     fn retire(&self) {
         self.connects.close();
-        self.state.lock().idle.clear();
+        let mut state = self.state.lock();
+        state.idle.clear();
+        state.channels = Channels::default();
     }
 
     fn is_retired(&self) -> bool {
@@ -136,11 +151,26 @@ impl Backend {
     }
 
     /// A connection for one request, or none if the request should go elsewhere.
-    pub async fn link(&self, reuse: Reuse, timeout: Duration) -> Option<Link> {
-        match self.take_idle(reuse) {
-            Some(link) => Some(link),
-            None => Box::pin(self.connect(reuse, timeout)).await,
+    pub async fn link(&self, reuse: Reuse, timeout: Duration) -> Result<Option<Link>, Fault> {
+        if let Some(link) = self.take_idle(reuse) {
+            return Ok(Some(link));
         }
+        let open = |stream| std::future::ready(Ok(Link::new(stream)));
+        Box::pin(self.connect(tls::HTTP_1, timeout, || self.take_idle(reuse), open)).await
+    }
+
+    /// The same for one gRPC call, which shares its connection with others.
+    pub async fn channel(&self, timeout: Duration) -> Result<Option<Channel>, Fault> {
+        let spare = || self.state.lock().channels.spare();
+        if let Some(channel) = spare() {
+            return Ok(Some(channel));
+        }
+        let open = |stream| async {
+            let channel = Channel::open(stream).await?;
+            self.state.lock().channels.add(&channel);
+            Ok(channel)
+        };
+        self.connect(tls::HTTP_2, timeout, spare, open).await
     }
 
     pub fn keep(&self, link: Link) {
@@ -151,8 +181,11 @@ impl Backend {
     }
 
     fn take_idle(&self, reuse: Reuse) -> Option<Link> {
-        while reuse != Reuse::Never {
-            let (link, since) = self.state.lock().idle.pop()?;
+        if reuse == Reuse::Never {
+            return None;
+        }
+        loop {
+            let (mut link, since) = self.state.lock().idle.pop()?;
             let is_fit = match reuse {
                 Reuse::SurelyOpen => since.elapsed() < SURELY_OPEN_FOR && link.is_open(),
                 _ => link.seems_open(),
@@ -161,24 +194,44 @@ impl Backend {
                 return Some(link);
             }
         }
-        None
     }
 
-    async fn connect(&self, reuse: Reuse, timeout: Duration) -> Option<Link> {
+    /// Waits its turn, and then opens a connection unless a `spare` one has turned up.
+    async fn connect<T, Opening: Future<Output = io::Result<T>>>(
+        &self,
+        protocol: &[u8],
+        timeout: Duration,
+        spare: impl Fn() -> Option<T>,
+        open: impl FnOnce(Stream) -> Opening,
+    ) -> Result<Option<T>, Fault> {
         let queued_at = Instant::now();
-        let _turn = self.connects.acquire().await.ok()?;
+        let Ok(_turn) = self.connects.acquire().await else { return Ok(None) };
         if self.state.lock().refused_at.is_some_and(|at| at > queued_at) {
-            return None;
+            return Ok(None);
         }
-        if let Some(link) = self.take_idle(reuse) {
-            return Some(link);
+        if let Some(spare) = spare() {
+            return Ok(Some(spare));
         }
-        let stream = time::timeout(timeout, dial(self.address)).await;
-        let link = stream.unwrap_or_else(|elapsed| Err(elapsed.into())).and_then(Link::new);
-        self.state.lock().refused_at = link.is_err().then(Instant::now);
-        link.inspect_err(|error| tracing::debug!(machine = %self.address, %error, "cannot connect"))
-            .ok()
-            .filter(|_| !self.is_retired())
+        let attempt = time::timeout(timeout, async {
+            let stream = dial(self.address).await?;
+            tune(&stream)?;
+            let stream = match &self.tls {
+                Some(tls) => Stream::Right(Box::pin(tls.connect(stream, protocol)).await?.into()),
+                None => Stream::Left(stream),
+            };
+            open(stream).await
+        });
+        let opened = attempt.await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        self.state.lock().refused_at = opened.is_err().then(Instant::now);
+        match opened {
+            Ok(opened) => Ok(Some(opened).filter(|_| !self.is_retired())),
+            // Waiting would not mend a wrong certificate or protocol.
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(Fault::Tls(error)),
+            Err(error) => {
+                tracing::debug!(machine = %self.address, %error, "cannot connect");
+                Ok(None)
+            }
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use http_body::{Frame, SizeHint};
 use crate::{
     backend::Backend,
     caller::OpenRequest,
+    grpc::Call,
     ticket::Ticket,
     wire::{Download, Fault},
 };
@@ -19,6 +20,7 @@ use crate::{
 pub(crate) enum Body {
     Text(Option<Bytes>),
     Streamed(Streamed),
+    Call(Call),
 }
 
 pub(crate) struct Streamed {
@@ -60,6 +62,12 @@ impl http_body::Body for Body {
             Self::Streamed(Streamed { download, ticket, .. }) => download
                 .poll_frame(cx)
                 .map(|frame| frame.inspect_err(|fault| ticket.fail(fault)).transpose()),
+            Self::Call(Call { messages, ticket, .. }) => {
+                Pin::new(messages).poll_frame(cx).map_err(|error| {
+                    ticket.fail(&error);
+                    Fault::Truncated
+                })
+            }
         }
     }
 
@@ -71,6 +79,7 @@ impl http_body::Body for Body {
         let remaining = match self {
             Self::Text(text) => Some(text.as_ref().map_or(0, |text| text.len() as u64)),
             Self::Streamed(streamed) => streamed.download.remaining(),
+            Self::Call(_) => None,
         };
         remaining.map_or_else(SizeHint::new, SizeHint::with_exact)
     }

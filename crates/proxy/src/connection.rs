@@ -12,7 +12,12 @@ use hyper_util::{
     server::conn::auto::Builder,
 };
 use lowtide_model::Scheme;
-use tokio::{net::TcpStream, time};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+    time,
+};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -36,6 +41,7 @@ pub(crate) fn spawn(
     peer: IpAddr,
     routes: Arc<Routes>,
     closing: CancellationToken,
+    tls: &TlsAcceptor,
     shared: &Arc<Shared>,
 ) {
     let Some(scheme) = routes.scheme() else { return };
@@ -43,13 +49,35 @@ pub(crate) fn spawn(
     let Ok(caller) = Caller::new(stream, peer, scheme, shared.clone()) else { return };
     match scheme {
         Scheme::Tcp => shared.tasks.spawn(tcp::serve(caller, routes)),
-        Scheme::Http => shared.tasks.spawn(serve(caller, routes, closing)),
+        Scheme::Http => shared.tasks.spawn(serve(Socket(caller.clone()), caller, routes, closing)),
+        Scheme::Https => shared.tasks.spawn(serve_tls(tls.clone(), caller, routes, closing)),
     };
 }
 
-async fn serve(caller: Arc<Caller>, routes: Arc<Routes>, closing: CancellationToken) {
+async fn serve_tls(
+    tls: TlsAcceptor,
+    caller: Arc<Caller>,
+    routes: Arc<Routes>,
+    closing: CancellationToken,
+) {
+    let handshake = Box::pin(tls.accept(Socket(caller.clone())));
+    let handshake = time::timeout(caller.shared.settings.header_timeout, handshake);
+    let stream = match closing.run_until_cancelled(handshake).await {
+        Some(Ok(Ok(stream))) => Box::new(stream),
+        Some(Ok(Err(error))) => return tracing::debug!(peer = %caller.peer, %error, "no handshake"),
+        _ => return,
+    };
+    serve(stream, caller, routes, closing).await;
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    caller: Arc<Caller>,
+    routes: Arc<Routes>,
+    closing: CancellationToken,
+) {
     let service = service_fn(|request| forward(request, &routes, &caller));
-    let socket = TokioIo::new(Socket(caller.clone()));
+    let socket = TokioIo::new(stream);
     let mut connection = pin!(HTTP.serve_connection_with_upgrades(socket, service));
     let timed_out = tokio::select! {
         biased;

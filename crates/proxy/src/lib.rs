@@ -3,7 +3,7 @@
 //! A `listener` accepts a `connection`, which hyper serves. `forward` takes each request through
 //! `routes` to a rule's `target`, where a `ticket` is held or given a `backend`. `wire` speaks
 //! HTTP/1.1 to that backend on the caller's own task. On a plain `tcp` port a connection has
-//! one ticket, and a `relay` copies its bytes.
+//! one ticket, and a `relay` copies its bytes. Only `grpc` goes to machines in HTTP/2.
 
 mod backend;
 mod body;
@@ -11,8 +11,10 @@ mod caller;
 mod connection;
 mod counters;
 mod forward;
+mod grpc;
 mod ignored;
 mod listener;
+mod page;
 mod path;
 mod proxy;
 mod relay;
@@ -22,6 +24,7 @@ mod settings;
 mod target;
 mod tcp;
 mod ticket;
+mod tls;
 mod tunnel;
 mod wire;
 

@@ -9,7 +9,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{connection, proxy::Shared, routes::Routes};
+use crate::{connection, proxy::Shared, routes::Routes, tls};
 
 const REBIND_AFTER: Duration = Duration::from_millis(500);
 const REACCEPT_AFTER: Duration = Duration::from_millis(50);
@@ -58,6 +58,7 @@ impl Drop for Listener {
 
 impl Port {
     async fn accept(self: Arc<Self>, shared: Arc<Shared>) {
+        let tls = tls::acceptor(self.routes.clone());
         loop {
             let accepted = poll_fn(|cx| match &*self.socket.lock() {
                 Ok(socket) => socket.poll_accept(cx).map(Some),
@@ -66,7 +67,7 @@ impl Port {
             match accepted.await {
                 Some(Ok((stream, peer))) => {
                     let (routes, closing) = (self.routes.clone(), self.closing.child_token());
-                    connection::spawn(stream, peer.ip(), routes, closing, &shared);
+                    connection::spawn(stream, peer.ip(), routes, closing, &tls, &shared);
                 }
                 Some(Err(error)) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Some(Err(error)) => {

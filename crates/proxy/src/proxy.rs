@@ -123,7 +123,7 @@ impl Proxy {
         let registry = self.0.registry.lock();
         registry.rules.get(id)?.destinations.iter().find_map(|destination| {
             let listener = registry.listeners.get(&destination.address)?;
-            listener.error().or_else(|| listener.routes().conflict(destination))
+            listener.error().or_else(|| listener.routes().obstacle(destination))
         })
     }
 

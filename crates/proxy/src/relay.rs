@@ -4,7 +4,10 @@ use std::{io, pin::pin, time::Duration};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use crate::{caller::Caller, wire::Link};
+use crate::{
+    caller::{Caller, reset_on_close},
+    wire::{Link, Writer},
+};
 
 const SMALLEST_READ: usize = 2 * 1024;
 const LARGEST_READ: usize = 128 * 1024;
@@ -39,8 +42,11 @@ pub(crate) async fn relay(
     };
     if outcome.is_err() {
         caller.reset_on_close();
-        crate::caller::reset_on_close(writer.as_ref());
-        writer.forget();
+        // Under TLS, a close that was not announced says as much.
+        if let Writer::Left(plain) = writer {
+            reset_on_close(plain.as_ref());
+            plain.forget();
+        }
     }
 }
 

@@ -1,20 +1,30 @@
-//! The responses that the proxy makes itself. None repeats anything that the caller sent.
+//! The responses that the proxy makes itself. No body repeats anything that the caller sent.
 
 use std::time::Duration;
 
 use http::{
     HeaderName, HeaderValue, Response, StatusCode,
-    header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE, RETRY_AFTER},
+    header::{
+        CACHE_CONTROL, CONNECTION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, LOCATION, RETRY_AFTER,
+    },
 };
 use lowtide_model::Span;
 
-use crate::{body::Body, wire::Fault};
+use crate::{body::Body, page, wire::Fault};
 
 /// Marks a response as the proxy's own, and gives the cause in one word.
 const REASON: HeaderName = HeaderName::from_static("lowtide-reason");
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Reply {
+    #[error("this service is awake")]
+    Awake,
+    /// With the page.
+    #[error("this service is waking")]
+    Waking(String),
+    /// With the URL.
+    #[error("this service is at another address")]
+    Redirect(String),
     #[error("{0}")]
     Malformed(&'static str),
     #[error("{0} is not supported")]
@@ -41,6 +51,9 @@ impl Reply {
     pub fn into_response(self) -> Response<Body> {
         const UNAVAILABLE: StatusCode = StatusCode::SERVICE_UNAVAILABLE;
         let (status, reason) = match self {
+            Self::Awake => (StatusCode::OK, "awake"),
+            Self::Waking(_) => (UNAVAILABLE, "waking"),
+            Self::Redirect(_) => (StatusCode::PERMANENT_REDIRECT, "redirect"),
             Self::Malformed(_) => (StatusCode::BAD_REQUEST, "malformed"),
             Self::Unsupported(_) => (StatusCode::NOT_IMPLEMENTED, "unsupported"),
             Self::NoRoute => (StatusCode::NOT_FOUND, "no-route"),
@@ -66,6 +79,15 @@ impl Reply {
             // What follows such a request on its connection cannot be trusted to be a new one.
             Self::Malformed(_) | Self::Unsupported(_) => set(CONNECTION, "close"),
             Self::Locked => {}
+            Self::Redirect(url) => {
+                response.headers_mut().extend(url.try_into().ok().map(|url| (LOCATION, url)));
+            }
+            Self::Waking(html) => {
+                set(CONTENT_TYPE, "text/html; charset=utf-8");
+                set(CONTENT_SECURITY_POLICY, page::POLICY);
+                set(RETRY_AFTER, "5");
+                *response.body_mut() = Body::Text(Some(html.into()));
+            }
             _ if status == UNAVAILABLE => set(RETRY_AFTER, "5"),
             _ => {}
         }

@@ -4,8 +4,9 @@ use std::{collections::HashMap, net::SocketAddr, sync::Arc};
 
 use lowtide_model::{Route, Rule, Scheme};
 use parking_lot::RwLock;
+use rustls::sign::CertifiedKey;
 
-use crate::{ignored::Ignored, path::Prefix, target::Target};
+use crate::{ignored::Ignored, path::Prefix, target::Target, tls};
 
 /// Stands for the host of a rule that names none.
 const ANY_HOST: &str = "";
@@ -15,7 +16,9 @@ pub(crate) struct Destination {
     pub address: SocketAddr,
     host: String,
     prefix: Prefix,
-    route: Route,
+    pub route: Route,
+    certificate: Option<Arc<CertifiedKey>>,
+    pub shows_progress: bool,
     pub ignored: Arc<Ignored>,
     pub target: Arc<Target>,
 }
@@ -31,6 +34,7 @@ impl Destination {
             }
         };
         let ignored = Arc::new(Ignored::new(&rule.ignored));
+        let certificate = rule.front.certificate.as_ref().and_then(tls::certified_key);
         let default_address = target.shared.settings.listen_address;
         let pairs =
             rule.routes.iter().flat_map(|route| hosts(route).iter().map(move |h| (route, h)));
@@ -41,6 +45,8 @@ impl Destination {
                 host: host.trim_end_matches('.').to_owned(),
                 prefix: Prefix::new(&route.path_prefix),
                 route: route.clone(),
+                certificate: certificate.clone().filter(|_| route.source == Scheme::Https),
+                shows_progress: !rule.front.hides_progress,
                 ignored: ignored.clone(),
                 target: target.clone(),
             })
@@ -49,13 +55,17 @@ impl Destination {
     }
 
     /// Where this route leads in `rule`, which may have been edited while a request was held.
-    pub fn target_port(&self, rule: &Rule) -> Option<u16> {
+    pub fn leads_to(&self, rule: &Rule) -> Option<(u16, Scheme)> {
         let Route { listen_address, listen_port, source, path_prefix, .. } = &self.route;
         let same = |route: &&Route| {
             (&route.listen_address, &route.listen_port, &route.source, &route.path_prefix)
                 == (listen_address, listen_port, source, path_prefix)
         };
-        rule.routes.iter().find(same).map(|route| route.target_port)
+        rule.routes
+            .iter()
+            .find(same)
+            .filter(|route| !route.redirects)
+            .map(|route| (route.target_port, route.target))
     }
 
     fn is_same_route(&self, other: &Self) -> bool {
@@ -87,6 +97,12 @@ impl Routes {
             |known: &&Arc<Destination>| known.route.source == scheme && known.prefix.covers(path);
         let under = |host| table.hosts.get(host)?.iter().find(fits);
         under(host).or_else(|| under(ANY_HOST)).cloned()
+    }
+
+    pub fn certificate(&self, host: &str) -> Option<Arc<CertifiedKey>> {
+        let table = self.0.read();
+        let under = |host| table.hosts.get(host)?.iter().find_map(|d| d.certificate.clone());
+        under(host.trim_end_matches('.')).or_else(|| under(ANY_HOST))
     }
 
     /// Takes the place of the same rule's earlier version of this route, if there is one.
@@ -122,11 +138,15 @@ impl Routes {
         });
     }
 
-    /// Says so if another rule had this very route first, or the port speaks something else.
-    pub fn conflict(&self, wanted: &Destination) -> Option<String> {
+    /// Says so if another rule had this very route first, the port speaks something else, or
+    /// there is no certificate for it.
+    pub fn obstacle(&self, wanted: &Destination) -> Option<String> {
         let Destination { address, host, route, .. } = wanted;
         if let Some(scheme) = self.scheme().filter(|&scheme| scheme != route.source) {
             return Some(format!("{address} is already used for {scheme}"));
+        }
+        if route.source == Scheme::Https && self.certificate(host).is_none() {
+            return Some(format!("{address} has no certificate; give one in lowtide:Options"));
         }
         let table = self.0.read();
         let first = table.hosts.get(host)?.iter().find(|known| known.is_same_route(wanted))?;

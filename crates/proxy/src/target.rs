@@ -3,11 +3,11 @@
 
 use std::{collections::BTreeMap, mem, net::IpAddr, sync::Arc};
 
-use lowtide_model::{Activity, Gate, ResourceId, Rule, Time};
+use lowtide_model::{Activity, Gate, ResourceId, Rule, Scheme, Time};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{Counters, backend::Rotation, proxy::Shared};
+use crate::{Counters, backend::Rotation, proxy::Shared, tls::Connector};
 
 pub(crate) struct Target {
     pub id: ResourceId,
@@ -23,8 +23,8 @@ pub(crate) struct State {
     pub counters: Counters,
     /// The rule was removed, or the proxy is stopping.
     pub closed: bool,
-    /// By target port.
-    pub rotations: BTreeMap<u16, Rotation>,
+    /// By target port, and what is spoken on it.
+    pub rotations: BTreeMap<(u16, Scheme), Rotation>,
     machines: Vec<IpAddr>,
 }
 
@@ -58,9 +58,14 @@ impl Target {
             state.rule.clone_from(rule);
             state.machines = machines.to_vec();
             let mut old = mem::take(&mut state.rotations);
-            for port in rule.routes.iter().map(|route| route.target_port) {
-                let kept = || old.remove(&port).unwrap_or_default();
-                state.rotations.entry(port).or_insert_with(kept).set(machines, port);
+            for route in rule.routes.iter().filter(|route| !route.redirects) {
+                let key = (route.target_port, route.target);
+                state.rotations.entry(key).or_insert_with(|| {
+                    let tls = (route.target == Scheme::Https).then(|| Connector::new(rule).into());
+                    let mut rotation = old.remove(&key).unwrap_or_default();
+                    rotation.set(machines, route.target_port, tls);
+                    rotation
+                });
             }
         }
         drop(state);
@@ -76,6 +81,13 @@ impl Target {
         state.rotations.clear();
         drop(state);
         self.changed.notify_waiters();
+    }
+
+    /// Counts as use without waking anything. Returns whether the target is up.
+    pub fn heartbeat(&self) -> bool {
+        let activity = &mut self.state.lock().activity;
+        activity.last_use = Time::now();
+        activity.gate == Gate::Open
     }
 
     pub fn sweep(&self) {

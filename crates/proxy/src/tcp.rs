@@ -45,7 +45,7 @@ async fn deliver(caller: &Arc<Caller>, routes: &Routes) -> Result<(), Reply> {
     let settings = &caller.shared.settings;
     let link = loop {
         let backend = ticket.backend(&Connection, caller).await?;
-        if let Some(link) = backend.link(Reuse::Never, settings.connect_timeout).await {
+        if let Ok(Some(link)) = backend.link(Reuse::Never, settings.connect_timeout).await {
             break link;
         }
     };

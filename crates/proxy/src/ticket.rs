@@ -8,9 +8,11 @@ use tokio::time::{self, Instant};
 use crate::{
     backend::{Backend, Pick},
     caller::Caller,
+    page,
     reply::Reply,
     routes::Destination,
     target::State,
+    wire::Fault,
 };
 
 /// While every backend refuses, each held request looks again this often.
@@ -30,8 +32,10 @@ pub(crate) trait Errand {
 }
 
 pub(crate) struct Ticket {
-    destination: Arc<Destination>,
+    pub destination: Arc<Destination>,
     ignored: bool,
+    /// A browser that would rather see a page than wait.
+    pub wants_page: bool,
     place: Place,
     /// Set the first time that the request is held or turned away by a machine.
     deadline: Option<Instant>,
@@ -54,7 +58,14 @@ enum Admission {
 
 impl Ticket {
     pub fn new(destination: Arc<Destination>, ignored: bool) -> Self {
-        Self { destination, ignored, place: Place::Arriving, deadline: None, was_held: false }
+        Self {
+            destination,
+            ignored,
+            wants_page: false,
+            place: Place::Arriving,
+            deadline: None,
+            was_held: false,
+        }
     }
 
     /// Waits for a backend. Asking again gives up the last one, and prefers another.
@@ -104,7 +115,7 @@ impl Ticket {
             }
             Place::With(_) => {
                 state.counters.retries += 1;
-                self.deadline.get_or_insert_with(|| deadline(&state));
+                self.deadline.get_or_insert_with(|| deadline(&state, self.wants_page));
             }
             Place::Held | Place::Gone => {}
         }
@@ -115,11 +126,12 @@ impl Ticket {
                 state.activity.in_flight += u32::from(!self.ignored);
                 self.place = Place::With(backend.clone());
             }
+            Admission::Refused(Reply::Waking(_)) => {}
             Admission::Refused(_) => state.counters.refused += u64::from(!self.ignored),
             Admission::Wait(_) => {
                 state.activity.held += 1;
                 self.place = Place::Held;
-                self.deadline.get_or_insert_with(|| deadline(&state));
+                self.deadline.get_or_insert_with(|| deadline(&state, self.wants_page));
                 let is_first = !mem::replace(&mut self.was_held, true);
                 if is_first {
                     state.counters.held += 1;
@@ -136,13 +148,16 @@ impl Ticket {
     }
 
     fn decide(&self, before: &Place, request: &impl Errand, state: &mut State) -> Admission {
-        let port = self.destination.target_port(&state.rule).filter(|_| !state.closed);
+        let port = self.destination.leads_to(&state.rule).filter(|_| !state.closed);
         let Some(port) = port else { return Admission::Refused(Reply::Withdrawn) };
         if state.activity.gate == Gate::Locked && !self.ignored {
             return Admission::Refused(Reply::Locked);
         }
         if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            return Admission::Refused(Reply::Overdue(state.rule.wake_deadline));
+            return Admission::Refused(match self.wants_page {
+                true => Reply::Waking(page::render(&state.rule)),
+                false => Reply::Overdue(state.rule.wake_deadline),
+            });
         }
 
         let is_open = state.activity.gate == Gate::Open;
@@ -163,7 +178,7 @@ impl Ticket {
         } else if matches!(before, Place::Arriving) && state.activity.held >= max_held {
             Admission::Refused(Reply::QueueFull)
         } else {
-            let deadline = self.deadline.unwrap_or_else(|| deadline(state));
+            let deadline = self.deadline.unwrap_or_else(|| deadline(state, self.wants_page));
             Admission::Wait(until.map_or(deadline, |until| until.min(deadline)))
         }
     }
@@ -180,6 +195,11 @@ impl Ticket {
         if !self.ignored {
             state.activity.last_use = Time::now();
         }
+    }
+
+    pub fn bad_gateway(&self, fault: Fault) -> Reply {
+        self.fail(&fault);
+        Reply::BadGateway(fault)
     }
 
     /// Records that the machine gave no response, or only part of one.
@@ -200,8 +220,8 @@ impl Drop for Ticket {
     }
 }
 
-fn deadline(state: &State) -> Instant {
+fn deadline(state: &State, wants_page: bool) -> Instant {
     // Adding any duration that a file can spell must not overflow.
     const YEAR: Duration = Duration::from_secs(365 * 86_400);
-    Instant::now() + state.rule.wake_deadline.min(YEAR)
+    Instant::now() + state.rule.wake_deadline.min(if wants_page { page::SHOWN_AFTER } else { YEAR })
 }

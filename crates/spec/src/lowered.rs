@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use lowtide_model::{
-    Archive, Fleet, IgnoredCallers, Link, Probe, Process, ResourceId, ReturnToSpot, Rule,
+    Archive, Fleet, Front, IgnoredCallers, Link, Probe, Process, ResourceId, ReturnToSpot, Rule,
     Subscription, TimeZone,
 };
 
@@ -75,6 +75,8 @@ pub struct Settings {
     pub time_zone: Option<TimeZone>,
     /// For a rule.
     pub ignored: IgnoredCallers,
+    /// For a rule.
+    pub front: Front,
     /// For a rule.
     pub wake_deadline: Option<Duration>,
     /// For a rule.
@@ -146,6 +148,7 @@ impl Assembly {
             (Lowered::Options(settings), None) => {
                 if let Some(rule) = self.rules.get_mut(&settings.target) {
                     rule.ignored = settings.ignored.clone();
+                    rule.front = settings.front.clone();
                     rule.wake_deadline = settings.wake_deadline.unwrap_or(rule.wake_deadline);
                     for route in &mut rule.routes {
                         route.listen_address = settings.listen_address;

@@ -114,6 +114,9 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
                 ("ignoredNetworks", !settings.ignored.networks.is_empty()),
                 ("wakeDeadlineSecs", settings.wake_deadline.is_some()),
                 ("listenAddress", settings.listen_address.is_some()),
+                ("progressPage", settings.front.hides_progress),
+                ("certificate", settings.front.certificate.is_some()),
+                ("machineAuthorities", !settings.front.machine_authorities.is_empty()),
             ];
             let set = for_rules.into_iter().filter(|(_, is_set)| *is_set);
             let mut responses = fleet.policies.iter().map(|policy| &policy.response);

@@ -27,6 +27,7 @@ impl Site {
             routes: vec![],
             hosts: vec![],
             probes: vec![],
+            front: Default::default(),
             ignored: IgnoredCallers::default(),
             wake_deadline: secs(300),
         };

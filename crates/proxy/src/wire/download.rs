@@ -4,10 +4,14 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body::Frame;
-use tokio::net::tcp::OwnedWriteHalf;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Fault, Link, framing::Framing, link::Reader, response::Terms};
+use super::{
+    Fault, Link,
+    framing::Framing,
+    link::{Reader, Writer},
+    response::Terms,
+};
 
 pub(crate) struct Download {
     /// Present until the link is taken.
@@ -17,8 +21,8 @@ pub(crate) struct Download {
 
 /// How far the request had got when the response began.
 pub(super) enum Sending {
-    Done(OwnedWriteHalf),
-    Going { _task: AbortOnDropHandle<Result<Option<OwnedWriteHalf>, Fault>> },
+    Done(Writer),
+    Going { _task: AbortOnDropHandle<Result<Option<Writer>, Fault>> },
     Refused,
 }
 

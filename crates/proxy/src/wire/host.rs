@@ -43,6 +43,6 @@ pub(crate) fn host_name(authority: &str) -> Cow<'_, str> {
     }
 }
 
-fn split_port(authority: &str) -> (&str, &str) {
+pub(crate) fn split_port(authority: &str) -> (&str, &str) {
     authority.rsplit_once(':').filter(|_| !authority.ends_with(']')).unwrap_or((authority, ""))
 }

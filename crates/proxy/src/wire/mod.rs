@@ -16,14 +16,14 @@ mod upload;
 use std::io;
 
 use http::{HeaderMap, Response};
-use tokio::io::AsyncWriteExt;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::{
     download::Download,
-    host::{authority, host_name},
-    link::Link,
+    host::{authority, host_name, split_port},
+    link::{Link, Stream, Writer},
     request::Outbound,
+    upload::Upload,
 };
 use self::{download::Sending, response::read_head};
 
@@ -44,6 +44,8 @@ pub(crate) enum Fault {
     Truncated,
     #[error("the machine's response has {0}")]
     Invalid(&'static str),
+    #[error("TLS with the machine failed: {0}")]
+    Tls(io::Error),
     #[error("the caller broke off its request")]
     CallerBody,
 }
@@ -55,7 +57,7 @@ pub(crate) async fn exchange(
     headers: &mut HeaderMap,
 ) -> Result<Response<Download>, Fault> {
     let Link { mut reader, mut writer } = link;
-    writer.write_all(&request.head).await.map_err(Fault::Unsent)?;
+    link::send(&mut writer, &request.head[..]).await.map_err(Fault::Unsent)?;
     let Some(body) = request.body.take() else {
         let head = read_head(&mut reader, request, headers).await?;
         return Ok(head.map(|terms| Download::new(reader, Sending::Done(writer), terms)));

@@ -1,12 +1,15 @@
 //! A request as a machine will get it.
 
+use bytes::Bytes;
 use http::{
-    HeaderMap, HeaderName, Method, Version,
-    header::{CONNECTION, CONTENT_LENGTH, COOKIE, TRANSFER_ENCODING, UPGRADE},
+    HeaderMap, HeaderName, Method, Request, Uri, Version,
+    header::{CONNECTION, CONTENT_LENGTH, COOKIE, TE, TRANSFER_ENCODING, UPGRADE},
     request::Parts,
 };
 use http_body::Body;
+use http_body_util::{Either, Empty};
 use hyper::body::Incoming;
+use lowtide_model::Scheme;
 
 use super::{
     hop::{Options, is_hop_by_hop, items},
@@ -66,8 +69,14 @@ impl Outbound {
             head.0.extend(joined(headers, &X_FORWARDED_FOR, b", "));
             head.text(&[", "]);
         }
-        head.text(&[&caller.peer_text, "\r\nx-forwarded-proto: http\r\nx-forwarded-host: "]);
-        head.text(&[authority, "\r\nx-forwarded-port: ", &caller.port_text, "\r\n"]);
+        head.text(&[&caller.peer_text, "\r\nx-forwarded-proto: ", caller.scheme.as_str()]);
+        head.text(&[
+            "\r\nx-forwarded-host: ",
+            authority,
+            "\r\nx-forwarded-port: ",
+            &caller.port_text,
+            "\r\n",
+        ]);
 
         let may_upgrade = options.upgrade && *version == Version::HTTP_11 && !has_body;
         let protocols = may_upgrade.then(|| joined(headers, &UPGRADE, b", "));
@@ -98,6 +107,25 @@ impl Outbound {
             has_body,
             wants_upgrade: protocols.is_some(),
         })
+    }
+
+    /// The same request for HTTP/2. It is read back from the head, so both get the same headers.
+    pub fn take_for_http2(
+        &mut self,
+        scheme: Scheme,
+    ) -> Option<Request<Either<Upload, Empty<Bytes>>>> {
+        let lines = self.head.iter().filter(|&&byte| byte == b'\n').count();
+        let mut fields = vec![httparse::EMPTY_HEADER; lines];
+        let mut head = httparse::Request::new(&mut fields);
+        head.parse(&self.head).ok()?;
+        let (host, fields) = head.headers.split_first()?;
+        let uri = Uri::builder().scheme(scheme.as_str()).authority(host.value);
+        let uri = uri.path_and_query(head.path?).build().ok()?;
+        let mut request = Request::builder().method(&self.method).uri(uri).header(TE, "trailers");
+        for field in fields.iter().filter(|field| field.name != TRANSFER_ENCODING) {
+            request = request.header(field.name, field.value);
+        }
+        request.body(self.body.take().map_or(Either::Right(Empty::new()), Either::Left)).ok()
     }
 
     /// Whether doing it twice is the same as doing it once, and all of it is still at hand.

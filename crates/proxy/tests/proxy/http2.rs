@@ -17,7 +17,7 @@ use tokio::{net::TcpStream, sync::mpsc};
 use crate::rig::*;
 
 /// A body of unknown length, fed by the test.
-struct Fed(mpsc::UnboundedReceiver<io::Result<Frame<Bytes>>>);
+pub struct Fed(pub mpsc::UnboundedReceiver<io::Result<Frame<Bytes>>>);
 
 impl Body for Fed {
     type Data = Bytes;
@@ -35,7 +35,7 @@ impl Body for Fed {
     }
 }
 
-async fn connect(rig: &Rig) -> SendRequest<Fed> {
+pub async fn connect(rig: &Rig) -> SendRequest<Fed> {
     let stream = TokioIo::new(TcpStream::connect((LOCALHOST, rig.port)).await.unwrap());
     let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
     tokio::spawn(connection);

@@ -1,5 +1,7 @@
 //! The proxy between real callers and real servers, over loopback sockets.
 
+mod answers;
+mod grpc;
 mod holding;
 mod http2;
 mod lifecycle;
@@ -12,3 +14,4 @@ mod routing;
 mod spreading;
 mod streaming;
 mod tcp;
+mod tls;

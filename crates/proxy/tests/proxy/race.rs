@@ -5,15 +5,17 @@ use std::{
     time::Duration,
 };
 
-use lowtide_model::Gate;
+use lowtide_model::{Gate, Route, Scheme};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tokio::{task, time};
 
 use crate::rig::*;
 
-const CALLERS: u64 = 3;
-const STOPS: u32 = 400;
+const CALLERS: u64 = 2;
+/// Races run side by side, since each mostly waits. Together they make 10,000 stops.
+const RACES: u64 = 20;
+const STOPS: u32 = 500;
 
 async fn dawdle(rng: &mut ChaCha8Rng) {
     match rng.random_range(0..40) {
@@ -29,11 +31,17 @@ async fn dawdle(rng: &mut ChaCha8Rng) {
 /// Sends writes, which are never repeated, so any that met a stopped machine would fail.
 async fn keep_calling(rig: Arc<Rig>, seed: u64, done: Arc<OnceLock<()>>) -> Vec<String> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let (mut caller, mut sent) = (rig.call("").await, Vec::new());
+    let (mut caller, mut sent) = (None, Vec::new());
     while done.get().is_none() {
         let body = format!("{seed}-{}", sent.len());
-        caller.send(&post(&body)).await;
-        assert_eq!(caller.message().await.status(), 200, "request {body}");
+        let mut peer = match caller.take() {
+            Some(peer) => peer,
+            None => rig.call("").await,
+        };
+        peer.send(&post(&body)).await;
+        assert_eq!(peer.message().await.status(), 200, "request {body}");
+        // A plain connection that stayed open would prevent every stop.
+        caller = Some(peer).filter(|_| rig.rule.routes[0].source != Scheme::Tcp);
         sent.push(body);
         dawdle(&mut rng).await;
         time::sleep(Duration::from_millis(rng.random_range(0..3))).await;
@@ -42,15 +50,24 @@ async fn keep_calling(rig: Arc<Rig>, seed: u64, done: Arc<OnceLock<()>>) -> Vec<
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 3)]
-async fn no_request_is_lost_or_doubled_by_a_stop() {
-    let (rig, machine) = Rig::awake().await;
+async fn no_request_is_lost_or_doubled_by_ten_thousand_stops() {
+    task::JoinSet::from_iter((0..RACES).map(race)).join_all().await;
+}
+
+async fn race(number: u64) {
+    let (mut rig, machine) = Rig::awake().await;
+    if number.is_multiple_of(4) {
+        rig.rule.routes = vec![Route::tcp(rig.port, rig.target_port)];
+        rig.wake();
+    }
+    let seed = number * (CALLERS + 1);
     let (rig, done) = (Arc::new(rig), Arc::default());
     let mut machine = machine.serve("up");
-    let callers: Vec<_> = (1..=CALLERS)
+    let callers: Vec<_> = (seed + 1..=seed + CALLERS)
         .map(|seed| tokio::spawn(keep_calling(rig.clone(), seed, Arc::clone(&done))))
         .collect();
 
-    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let (mut received, mut stops) = (Vec::new(), 0);
     while stops < STOPS {
         dawdle(&mut rng).await;

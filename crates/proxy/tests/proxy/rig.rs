@@ -54,6 +54,7 @@ pub fn rule(id: &str, listen_port: u16, target_port: u16) -> Rule {
         routes: vec![Route::http(listen_port, target_port)],
         hosts: Vec::new(),
         probes: Vec::new(),
+        front: Default::default(),
         ignored: IgnoredCallers::default(),
         wake_deadline: Rule::DEFAULT_WAKE_DEADLINE,
     }

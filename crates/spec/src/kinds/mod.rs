@@ -22,6 +22,7 @@ mod health_check;
 mod link;
 mod metrics;
 mod options;
+mod pem;
 mod policies;
 mod rule_scale_group;
 mod scaling;

@@ -2,9 +2,9 @@
 
 use std::net::IpAddr;
 
-use lowtide_model::{IgnoredCallers, ResourceId, TimeZone};
+use lowtide_model::{Front, IgnoredCallers, ResourceId, TimeZone};
 
-use super::{elements, seconds, url_path};
+use super::{elements, pem, seconds, url_path};
 use crate::diagnostic::excerpt;
 use crate::findings::Findings;
 use crate::kind::{Definition, IdStyle, Resource, Role};
@@ -28,6 +28,14 @@ properties! {
         wake_deadline_secs: u32 => range(1, 3600),
         /// For a rule: the IP address that its ports are opened on. Unset, the proxy's own, which is loopback by default.
         listen_address: String,
+        /// For a rule: whether a browser is shown a page while the fleet wakes, as it is if unset. Otherwise it is held like any caller.
+        progress_page: bool,
+        /// For a rule: the certificate of its `https` routings in PEM, followed by its intermediates.
+        certificate: String,
+        /// For a rule: the certificate's key in PEM, without a passphrase.
+        private_key: String,
+        /// For a rule: the authorities in PEM, one of which must have issued the certificate of a machine that speaks `https`. Unset, any certificate passes.
+        machine_authorities: String,
     }
 }
 
@@ -62,6 +70,13 @@ impl Definition for Options {
             time_zone: (self.time_zone)
                 .and_then(|given| read("timeZone", &given, "an IANA time zone", zone, findings)),
             ignored,
+            front: Front {
+                hides_progress: self.progress_page == Some(false),
+                certificate: pem::certificate(self.certificate, self.private_key, findings),
+                machine_authorities: (self.machine_authorities)
+                    .map(|text| pem::certificates(&text, "machineAuthorities", findings))
+                    .unwrap_or_default(),
+            },
             wake_deadline: self.wake_deadline_secs.map(seconds),
             listen_address: (self.listen_address).and_then(|given| {
                 read("listenAddress", &given, "an IP address", address, findings)

@@ -21,7 +21,7 @@ fn spelling_defaults_and_outputs_are_no_change() {
     diff(FLEET, local(json!({"maxSize": 3})), local(spelt_out), "");
     let rule = json!({"cloudConnectorId": "local", "https": [{"routings": [{}]}]});
     let stored =
-        json!({"identifier": 7, "idleTimeMins": 15, "https": [{"routings": [{"sourcePort": 80}]}]});
+        json!({"identifier": 7, "idleTimeMins": 15, "https": [{"routings": [{"path": "/"}]}]});
     diff(RULE, with(rule.clone(), stored), rule, "");
 }
 

@@ -8,7 +8,7 @@ use crate::samples::{aws, full};
 use crate::scaling;
 
 /// These have one accepted value so far, so their effect is that every other is refused.
-const SELECTORS: [&str; 10] = [
+const SELECTORS: [&str; 7] = [
     "scalingUpPolicies[].source",
     "scalingDownPolicies[].source",
     "scalingTargetPolicies[].source",
@@ -16,9 +16,6 @@ const SELECTORS: [&str; 10] = [
     "updatePolicy.rollConfig.strategy.action",
     "updatePolicy.rollConfig.strategy.onFailure.actionType",
     "https[].proxyId",
-    "https[].routings[].sourceProtocol",
-    "https[].routings[].targetProtocol",
-    "https[].routings[].action",
 ];
 
 /// The server reads these, to list a resource or to find a linked cloud.
@@ -28,6 +25,9 @@ const READ_BY_THE_SERVER: [(&str, &str); 4] = [
     ("Elastigroup", "account"),
     ("RuleScaleGroup", "cloudConnectorId"),
 ];
+
+/// These take PEM, and `front` shows their effect.
+const TAKE_PEM: [&str; 3] = ["certificate", "privateKey", "machineAuthorities"];
 
 const TEXTS: [&str; 12] = [
     "small",
@@ -90,6 +90,9 @@ fn each_honoured_property_changes_the_model() {
     for kind in Kind::all() {
         for (path, property) in leaves(kind).filter(|(_, each)| each.support == Support::Honoured) {
             if READ_BY_THE_SERVER.contains(&(kind.name(), path.as_str())) {
+                continue;
+            }
+            if kind.name() == "Options" && TAKE_PEM.contains(&path.as_str()) {
                 continue;
             }
             let mut base = full(kind);

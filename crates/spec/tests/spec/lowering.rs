@@ -166,6 +166,7 @@ fn attachments_join_their_fleet_and_rule_in_any_order() {
         }],
         hosts: vec!["app.example.com".into()],
         probes: vec![Probe { statuses: 200..=204, timeout: seconds(2), ..http(8001, "/up") }],
+        front: Default::default(),
         ignored: IgnoredCallers {
             path_prefixes: vec!["/healthz".into()],
             agents: vec!["pingdom".into()],

@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod effects;
 mod files;
+mod front;
 mod functions;
 mod limits;
 mod lowering;

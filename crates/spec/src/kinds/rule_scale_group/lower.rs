@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lowtide_model::{IgnoredCallers, Probe, ResourceId, Route, Rule, RuleCapacity};
+use lowtide_model::{IgnoredCallers, Probe, ResourceId, Route, Rule, RuleCapacity, Scheme};
 use serde_json::Value;
 
 use super::{Health, Routing, RoutingAction, RuleScaleGroup, ScaleGroup};
@@ -54,6 +54,7 @@ impl Definition for RuleScaleGroup {
             routes: Vec::new(),
             hosts: hosts(self.custom_domains, findings),
             probes: Vec::new(),
+            front: Default::default(),
             ignored: IgnoredCallers::default(),
             wake_deadline: Rule::DEFAULT_WAKE_DEADLINE,
         };
@@ -76,7 +77,7 @@ impl Definition for RuleScaleGroup {
                 rule.probes.push(health.lower(&at, findings));
             }
         }
-        if rule.routes.is_empty() && findings.is_known("https") {
+        if rule.routes.iter().all(|route| route.redirects) && findings.is_known("https") {
             findings.note("https", "the rule has no routing, so no request can wake its fleet");
         } else if rule.routes.len() * rule.hosts.len().max(1) > MAX_DESTINATIONS {
             findings.error(
@@ -141,26 +142,31 @@ impl ScaleGroup {
 
 impl Routing {
     fn lower(self, at: &str, findings: &mut Findings) -> Route {
-        for (name, protocol) in [("source", self.source_protocol), ("target", self.target_protocol)]
-        {
-            if protocol.is_some_and(|protocol| protocol != Protocol::Http) {
-                let message = "not supported: the proxy speaks only plain `http` so far";
-                findings.error(format!("{at}.{name}Protocol"), message);
+        let mut scheme = |name, protocol| match protocol {
+            Some(Protocol::Https) => Scheme::Https,
+            Some(Protocol::Tcp) => {
+                findings.error(format!("{at}.{name}"), "a routing speaks `http` or `https`");
+                Scheme::Http
             }
+            Some(Protocol::Http) | None => Scheme::Http,
+        };
+        let source = scheme("sourceProtocol", self.source_protocol);
+        let target = scheme("targetProtocol", self.target_protocol);
+        let listen_port = self.source_port.unwrap_or(source.usual_port());
+        let target_port = self.target_port.unwrap_or(target.usual_port());
+        let redirects = self.action == Some(RoutingAction::Redirect);
+        let knows = |name| findings.is_known(&format!("{at}.{name}"));
+        if redirects && listen_port == target_port && knows("sourcePort") && knows("targetPort") {
+            let error = Diagnostic::error(format!("{at}.action"), "this would redirect to itself");
+            findings.report(error.with_help("say where to in `targetProtocol` and `targetPort`"));
         }
-        if self.action == Some(RoutingAction::Redirect) {
-            findings.error(format!("{at}.action"), "not supported: the proxy cannot redirect yet");
-        }
+        let path = self.path.unwrap_or_default();
         Route {
-            path_prefix: url_path::prefix(
-                &self.path.unwrap_or_default(),
-                &format!("{at}.path"),
-                findings,
-            ),
-            ..Route::http(
-                self.source_port.unwrap_or_default(),
-                self.target_port.unwrap_or_default(),
-            )
+            source,
+            path_prefix: url_path::prefix(&path, &format!("{at}.path"), findings),
+            target,
+            redirects,
+            ..Route::http(listen_port, target_port)
         }
     }
 }

@@ -51,17 +51,17 @@ properties! {
 
     /// From a port of the proxy to a port of the machines.
     pub struct Routing {
-        /// What callers speak: `http`. The others are refused.
+        /// What callers speak: `http`, or `https` with a certificate from `lowtide:Options`.
         source_protocol: Protocol => default("http"),
-        /// The proxy's port.
-        source_port: u16 => default(80),
-        /// What the machines speak: `http`. The others are refused.
+        /// The proxy's port. Unset, 80 for `http` and 443 for `https`.
+        source_port: u16,
+        /// What the machines speak: `http` or `https`.
         target_protocol: Protocol => default("http"),
-        /// The machines' port.
-        target_port: u16 => default(80),
+        /// The machines' port. Unset, 80 for `http` and 443 for `https`.
+        target_port: u16,
         /// The leading path segments that a request must have. The longest match wins.
         path: String => default("/"),
-        /// What is done with a request: `forward`. `redirect` is refused.
+        /// What is done with a request: `forward`, or `redirect` to the target's protocol and port on the same host.
         action: RoutingAction => default("forward"),
     }
 
@@ -87,7 +87,7 @@ choices! {
     pub enum RoutingAction {
         /// Passes it to a machine.
         Forward = "forward",
-        /// Sends the caller elsewhere. Refused.
+        /// Sends the caller to another protocol and port.
         Redirect = "redirect",
     }
 }
