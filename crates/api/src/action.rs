@@ -1,6 +1,6 @@
 //! Things that a person asks for once.
 
-use lowtide_model::{MachineId, ResourceId, Zone};
+use lowtide_model::{MachineId, ResourceId, SeatId, SeatVerb, Zone};
 
 messages! {
     /// Replaces a fleet's machines in batches, or resumes a roll that halted.
@@ -9,6 +9,14 @@ messages! {
     pub struct Roll {
         /// From 1 to 100. The fleet's own setting by default.
         pub batch_percent: Option<u8>,
+    }
+
+    /// Pauses, resumes, recycles or deallocates a fleet's stateful instances.
+    #[serde(deny_unknown_fields)]
+    pub struct SeatAction {
+        pub verb: SeatVerb,
+        /// All of them by default, recycled a few at a time. To deallocate, it is required.
+        pub instance: Option<SeatId>,
     }
 
     /// Takes spot machines of the local cloud away, as a real cloud would.

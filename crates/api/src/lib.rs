@@ -19,7 +19,7 @@ mod resource;
 mod stack;
 mod status;
 
-pub use action::{Interrupt, Interrupted, Roll, Victims};
+pub use action::{Interrupt, Interrupted, Roll, SeatAction, Victims};
 pub use cloud::{CloudQuery, CloudReport, CloudReports, CloudTrial};
 pub use cost::{Cost, FleetSavings, Savings};
 pub use error::{Error, ErrorCode};
@@ -30,7 +30,10 @@ pub use resource::{
     ResourceFilter, ResourceList, Until, WaitQuery, label,
 };
 pub use stack::{Action, Applied, Change, Preview, PropertyChange, StackDestroy, StackFile};
-pub use status::{FleetStatus, MachineStatus, RollState, RollStatus, SleepStatus, Status, Why};
+pub use status::{
+    FleetStatus, MachineStatus, RollState, RollStatus, SeatState, SeatStatus, SleepStatus, Status,
+    Why,
+};
 
 /// Where every route but `/healthz` lives.
 pub const PREFIX: &str = "/api/v1";

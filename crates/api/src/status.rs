@@ -3,7 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 
 use lowtide_model::{
-    CloudName, Health, Lifecycle, MachineId, MemberId, Phase, Pool, Rate, ResourceId, Slumber, Time,
+    AssetId, CloudName, Health, Lifecycle, MachineId, MemberId, Phase, Pool, Rate, ResourceId,
+    SeatId, Slumber, Time, Zone,
 };
 
 use crate::Cost;
@@ -44,6 +45,9 @@ messages! {
         /// The capacity that is healthy and gets traffic.
         pub serving: u32,
         pub machines: Vec<MachineStatus>,
+        /// Its stateful instances.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub stateful: Vec<SeatStatus>,
         /// The present roll, or else the last one.
         pub roll: Option<RollStatus>,
     }
@@ -63,6 +67,26 @@ messages! {
         pub notice: Option<Time>,
         /// It was launched with settings that have since changed.
         pub outdated: bool,
+    }
+
+    /// Disks and an address, which one machine has at a time.
+    pub struct SeatStatus {
+        pub id: SeatId,
+        pub state: SeatState,
+        pub member: Option<MemberId>,
+        pub zone: Option<Zone>,
+        pub address: Option<IpAddr>,
+        /// By device, with `root` for the one that it boots from.
+        pub disks: std::collections::BTreeMap<String, AssetId>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum SeatState {
+        Active,
+        Paused,
+        /// The target has no room for it, and it keeps what it has.
+        Parked,
+        Deallocating,
     }
 
     pub struct RollStatus {

@@ -2,7 +2,7 @@
 
 use lowtide_api::{
     CloudQuery, CloudReports, EventPage, EventQuery, Interrupt, Interrupted, Resource, Roll,
-    Savings,
+    Savings, SeatAction,
 };
 use lowtide_model::ResourceId;
 use reqwest::Method;
@@ -24,6 +24,16 @@ impl Client {
     /// Takes a fleet back to the launch settings that it had before its last roll.
     pub async fn undo(&self, fleet: &ResourceId) -> Result<Resource> {
         self.request(Method::POST, &["resources", fleet.as_str(), "undo"]).send().await
+    }
+
+    /// Pauses, resumes, recycles or deallocates a fleet's stateful instances.
+    pub async fn act_on_stateful(
+        &self,
+        fleet: &ResourceId,
+        action: &SeatAction,
+    ) -> Result<Resource> {
+        let path = ["resources", fleet.as_str(), "stateful"];
+        self.request(Method::POST, &path).body(action).send().await
     }
 
     /// Takes spot machines of the local cloud away.

@@ -12,6 +12,7 @@ mod interruptions;
 mod machines;
 mod outcome;
 mod services;
+mod storage;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub use interruptions::{Blow, Interruption, Interruptions, Outages, Scope};
 pub use machines::{LaunchRequest, Listing, Machines};
 pub use outcome::{CallError, Outcome};
 pub use services::{BackupRequest, Backups, Metrics, Outlets};
+pub use storage::{AssetListing, ChoreRequest, Storage};
 
 /// What a cloud sells.
 #[async_trait]
@@ -40,6 +42,7 @@ pub trait Prices: Send + Sync {
 pub struct Cloud {
     pub machines: Arc<dyn Machines>,
     pub prices: Arc<dyn Prices>,
+    pub storage: Option<Arc<dyn Storage>>,
     pub interruptions: Option<Arc<dyn Interruptions>>,
     pub account: Option<Arc<dyn Account>>,
     pub attachments: Option<Arc<dyn Attachments>>,
@@ -59,6 +62,7 @@ impl Cloud {
             metrics: None,
             backups: None,
             outlets: None,
+            storage: None,
         }
     }
 
@@ -80,6 +84,10 @@ impl Cloud {
 
     pub fn with_outlets(self, outlets: Arc<dyn Outlets>) -> Self {
         Self { outlets: Some(outlets), ..self }
+    }
+
+    pub fn with_storage(self, storage: Arc<dyn Storage>) -> Self {
+        Self { storage: Some(storage), ..self }
     }
 
     pub fn with_interruptions(self, interruptions: Arc<dyn Interruptions>) -> Self {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use lowtide_api::{
-    Error, ErrorCode, Interrupt, Interrupted, ReadQuery, Resource, Roll, Victims, limits,
+    Error, ErrorCode, Interrupt, Interrupted, ReadQuery, Resource, Roll, SeatAction, Victims,
+    limits,
 };
 use lowtide_cloud::{Blow, CallError, Interruption, Scope};
-use lowtide_model::{CloudName, Lifecycle, MachineId, Phase, ResourceId, Time};
-use lowtide_plan::fleet::{Memory, RollError};
+use lowtide_model::{CloudName, Lifecycle, MachineId, Phase, ResourceId, SeatOrder, Time};
+use lowtide_plan::fleet::Memory;
 use lowtide_store::Batch;
 
 use crate::{
@@ -32,10 +33,16 @@ impl Engine {
         self.command(id, Memory::request_undo).await
     }
 
-    async fn command(
+    /// Pauses, resumes, recycles or deallocates stateful instances.
+    pub async fn act_on_stateful(&self, id: &ResourceId, action: SeatAction) -> Result<Resource> {
+        let order = SeatOrder { seat: action.instance, verb: action.verb };
+        self.command(id, move |memory, _| memory.order(&order)).await
+    }
+
+    async fn command<E: ToString>(
         &self,
         id: &ResourceId,
-        request: impl FnOnce(&mut Memory, Time) -> Result<(), RollError> + Send + 'static,
+        request: impl FnOnce(&mut Memory, Time) -> Result<(), E> + Send + 'static,
     ) -> Result<Resource> {
         let (engine, id) = (self.clone(), id.clone());
         to_the_end(async move {

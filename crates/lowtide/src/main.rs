@@ -47,6 +47,8 @@ enum Command {
     Savings(commands::savings::Args),
     /// Replace a fleet's machines in batches, or undo that
     Roll(commands::roll::Args),
+    /// Pause, resume, recycle or deallocate stateful instances
+    Stateful(commands::stateful::Args),
     /// Take spot machines of the local cloud away, to see a fleet cope
     Interrupt(commands::interrupt::Args),
     /// Replay a spot market through the planner, beside other policies
@@ -83,6 +85,7 @@ impl Command {
             Self::Why(args) => args.run(),
             Self::Savings(args) => args.run(),
             Self::Roll(args) => args.run(),
+            Self::Stateful(args) => args.run(),
             Self::Interrupt(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::Pack(args) => args.run(),

@@ -40,6 +40,8 @@ pub enum EventKind {
     Replacing,
     Draining,
     Terminated,
+    /// Something happened to a stateful instance's disks or address.
+    Stateful,
     RollStarted,
     RollAdvanced,
     RollHalted,

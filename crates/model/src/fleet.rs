@@ -41,6 +41,7 @@ pub struct Fleet {
     /// The share of the target that may be replaced by choice at one time; always at least one machine.
     pub max_replacing_percent: u8,
     pub victim: Victim,
+    pub stateful: Option<crate::Stateful>,
     pub roll: RollPolicy,
     pub suspended: BTreeSet<Process>,
 }
@@ -67,6 +68,7 @@ impl Fleet {
             drain: Duration::from_secs(120),
             max_replacing_percent: 34,
             victim: Victim::default(),
+            stateful: None,
             roll: RollPolicy::default(),
             suspended: BTreeSet::new(),
         }

@@ -58,6 +58,10 @@ names! {
     Zone,
     /// A machine size, as its cloud names it.
     InstanceType,
+    /// A place in a stateful fleet, which owns disks and an address and outlives its machines.
+    SeatId,
+    /// A disk, a snapshot, an image or an interface, as its cloud names it.
+    AssetId,
 }
 
 impl CloudName {

@@ -18,6 +18,9 @@ pub struct Launch {
     pub user_data: Option<UserData>,
     pub blueprint: Arc<Blueprint>,
     pub tags: Arc<Tags>,
+    /// Set on the launch of one stateful machine, and never on a fleet's settings.
+    #[serde(skip)]
+    pub inheritance: Option<Arc<crate::Inheritance>>,
     pub signals: Signals,
     /// Run when the machine is told to shut down, and followed by its signal.
     pub shutdown_script: Option<UserData>,

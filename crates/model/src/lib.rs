@@ -28,6 +28,7 @@ mod scaling;
 mod schedule;
 mod signal;
 mod split;
+mod stateful;
 mod time;
 
 pub use attachment::{
@@ -42,7 +43,9 @@ pub use fleet::{
     Process, ReturnToSpot, RollPolicy, Strategy, Victim,
 };
 pub use hardware::{Architecture, Hardware, Requirements};
-pub use id::{CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, Zone};
+pub use id::{
+    AssetId, CloudName, InstallationId, InstanceType, MachineId, MemberId, ResourceId, SeatId, Zone,
+};
 pub use labels::{AnyOf, LabelTest, Labels, Requirement, Selector, Taint, TaintEffect, Toleration};
 pub use launch::{
     Amount, Blueprint, Disk, Interface, Launch, Metadata, Os, Tagged, Tags, Tenancy, UserData,
@@ -67,4 +70,8 @@ pub use scaling::{
 pub use schedule::{Cron, Frequency, Moment, Schedule, Task, Trigger, TriggerError};
 pub use signal::{MachineCredential, Signal, Signals};
 pub use split::{GroupCheck, Split, SplitRule};
+pub use stateful::{
+    Asset, AssetKind, AssetState, Chore, Heirloom, Inheritance, Keep, ROOT_DEVICE, SeatOrder,
+    SeatVerb, Stateful,
+};
 pub use time::{Span, Time};

@@ -47,6 +47,7 @@ impl Simulation {
                     fleet: &self.fleet,
                     demand: Demand::Declared,
                     market: &market,
+                    stock: &Default::default(),
                     inventory: Inventory { machines: &replay.machines, complete_as_of: Some(now) },
                     health: &BTreeMap::new(),
                     answers: &[],

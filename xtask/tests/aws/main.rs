@@ -12,3 +12,4 @@ mod outlets;
 mod rest;
 mod rig;
 mod scaling;
+mod stateful;

@@ -42,10 +42,10 @@ impl FakeCloud {
 fn draw(world: &mut World, call: Call) -> Option<Mishap> {
     let Faults { throttle, timeout_before, timeout_after, partial_listing, .. } = world.faults;
     let particular = match call {
-        Call::Launch | Call::Terminate | Call::Attach => {
+        Call::Launch | Call::Chore | Call::Terminate | Call::Attach => {
             Some((timeout_after, Mishap::TimeoutAfter))
         }
-        Call::List => Some((partial_listing, Mishap::Partial)),
+        Call::List | Call::Assets => Some((partial_listing, Mishap::Partial)),
         Call::Market => None,
     };
     [(throttle, Mishap::Throttled), (timeout_before, Mishap::TimeoutBefore)]

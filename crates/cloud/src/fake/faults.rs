@@ -49,6 +49,8 @@ pub enum Call {
     Launch,
     Terminate,
     List,
+    Assets,
+    Chore,
     Market,
     Attach,
 }

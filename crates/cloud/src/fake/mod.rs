@@ -7,6 +7,7 @@ mod attachments;
 mod calls;
 mod faults;
 mod services;
+mod storage;
 #[cfg(test)]
 mod tests;
 mod world;
@@ -22,6 +23,7 @@ use crate::{Blow, Clock, Cloud};
 pub use attachments::ATTACHMENT_DELAY;
 pub use faults::{Call, Faults, Mishap};
 pub use services::{Gauge, Services};
+pub use storage::Stored;
 use world::World;
 pub use world::{ENDED_LISTED_FOR, Launched};
 
@@ -37,8 +39,8 @@ struct State {
     world: World,
     list_interval: Duration,
     /// By [`Call`].
-    counts: [usize; 5],
-    script: [VecDeque<Mishap>; 5],
+    counts: [usize; 7],
+    script: [VecDeque<Mishap>; 7],
 }
 
 /// The types `small`, `medium` and `large` in `zone-a`, `zone-b` and `zone-c`, at the pace of virtual machines.
@@ -82,6 +84,7 @@ impl FakeCloud {
     pub fn cloud(&self) -> Cloud {
         let this = Arc::new(self.clone());
         Cloud::new(this.clone(), this.clone())
+            .with_storage(this.clone())
             .with_attachments(this.clone())
             .with_metrics(this.clone())
             .with_backups(this.clone())

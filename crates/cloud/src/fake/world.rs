@@ -42,6 +42,7 @@ pub struct World {
     pub market: Arc<Market>,
     pub faults: Faults,
     pub outages: Outages,
+    pub store: super::storage::Store,
     pub capacity: HashMap<Pool, usize>,
     pub quotas: HashMap<Lifecycle, usize>,
     pub changes: ChangeSignal,
@@ -64,6 +65,7 @@ impl World {
             market: Arc::new(market),
             faults: Faults::default(),
             outages: Outages::default(),
+            store: <_>::default(),
             capacity: HashMap::new(),
             quotas: HashMap::new(),
             changes: ChangeSignal::default(),
@@ -115,11 +117,12 @@ impl World {
         self.admit(request)?;
 
         let index = self.launched.len();
-        let machine = Machine {
+        let mut machine = Machine {
             // From the loopback range, so that a stray probe never leaves the host.
             address: Some(Ipv4Addr::from_bits(0x7f01_0001 + index as u32).into()),
             ..request.pending_machine(MachineId::new(format!("fake-{index:06}")), self.now)
         };
+        self.endow(request, &mut machine)?;
         let late = self.happens(self.faults.late_visibility);
         let lag = if late { self.market.pace.visibility_lag } else { Duration::ZERO };
         let visible_at = self.some_time_within(lag);

@@ -72,6 +72,7 @@ impl Aws {
     pub fn cloud(&self) -> Cloud {
         let this = Arc::new(self.clone());
         Cloud::new(self.ec2.clone(), self.market.clone())
+            .with_storage(self.ec2.clone())
             .with_metrics(this.clone())
             .with_backups(this.clone())
             .with_outlets(Arc::new(outlets::Outlets::new(self.client.clone())))

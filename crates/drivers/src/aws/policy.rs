@@ -18,6 +18,8 @@ pub(super) fn operations(access: &AwsAccess, fleets: &[Fleet]) -> Vec<Operation>
     let features = [
         (ec2::OPERATIONS, true),
         (market::OPERATIONS, true),
+        (ec2::assets::OPERATIONS, any(|fleet| fleet.stateful.is_some())),
+        (ec2::chores::OPERATIONS, any(|fleet| fleet.stateful.is_some())),
         (notices::OPERATIONS, access.notice_queue),
         (metrics::OPERATIONS, any(|fleet| !fleet.policies.is_empty())),
         (backups::OPERATIONS, any(backs_up)),
@@ -83,6 +85,10 @@ fn launching(fleets: &[Fleet]) -> Vec<Value> {
             "ec2:CreateAction",
             "CreateImage",
         ));
+    }
+    if fleets.iter().any(|fleet| fleet.stateful.is_some()) {
+        let making = json!({"StringEquals": {"ec2:CreateAction": ec2::chores::TAGGING}});
+        statements.push(allow(json!(["ec2:CreateTags"]), json!("*"), Some(making)));
     }
     let blueprints = || fleets.iter().map(|fleet| &fleet.launch.blueprint);
     if blueprints().any(|it| it.identity.is_some()) {

@@ -156,6 +156,7 @@ impl Engine {
             tended.memory = memory;
         }
         tended.outcomes.drain(..draft.outcomes_taken);
+        tended.stock.outcomes.drain(..draft.chore_outcomes_taken);
         tended.answers.drain(..draft.answers_taken);
         (tended.standing, tended.up_to_date) = (Some(draft.standing), true);
 
@@ -174,12 +175,16 @@ impl Engine {
         if let Some(after) = draft.wants_listing_after {
             sight.want_listing_after(after);
         }
+        if tended.has_seats() {
+            sight.want_stock(draft.wants_stock, now);
+        }
+        let chores = draft.chores.into_iter().map(|(seat, it)| self.chore(sight, tended, seat, it));
         let waking = tended.sleep().is_some_and(|sleep| sleep.state == Slumber::Waking);
         let lanes =
             [&tended.call_lanes, &sight.lanes].map(|it| it.lane(waking && draft.requests_held));
         let acts = draft.actions.into_iter().map(|it| self.act(sight, id, it, lanes.clone()));
         let roll_calls = draft.roll_calls.into_iter().map(|it| self.call_roll(sight, id, it));
-        acts.chain(roll_calls).chain(backup).collect()
+        acts.chain(chores).chain(roll_calls).chain(backup).collect()
     }
 }
 

@@ -28,6 +28,7 @@ pub struct Job {
 pub enum Purpose {
     Launch,
     Terminate,
+    Chore,
     List,
     Price,
     Probe,
@@ -46,6 +47,8 @@ pub(super) enum Finding {
     Attended(ResourceId, fleet::Answer),
     Swept(CloudName, Machine, Outcome<()>),
     Listed(CloudName, Outcome<Census>),
+    Stocked(CloudName, Outcome<lowtide_cloud::AssetListing>),
+    Chored(ResourceId, fleet::ChoreOutcome),
     Priced(CloudName, Outcome<Arc<Market>>),
     Probed(ResourceId, Checkup, Result<(), String>),
     Measured(CloudName, Read),
@@ -75,6 +78,10 @@ impl Lanes {
 impl Job {
     pub fn purpose(&self) -> Purpose {
         self.purpose
+    }
+
+    pub(super) fn in_lanes(self, lanes: [Arc<Semaphore>; 2]) -> Self {
+        Self { lanes: Some(lanes), ..self }
     }
 
     pub async fn run(self) -> Report {

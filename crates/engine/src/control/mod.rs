@@ -13,6 +13,7 @@ mod observe;
 mod purse;
 mod run;
 mod sight;
+mod stock;
 mod tended;
 
 pub(crate) use agenda::{Agenda, Deadlines, Urgency};

@@ -29,6 +29,9 @@ impl Engine {
                 jobs.push(self.fetch_prices(sight));
                 priced.insert(sight.name.clone());
             }
+            if sight.stocktaking.as_mut().is_some_and(|poll| poll.begin_if_due(now)) {
+                jobs.push(self.list_assets(sight));
+            }
             if sight.listing.begin_if_due(now) {
                 jobs.push(self.list_machines(sight));
                 listed.insert(sight.name.clone());
@@ -86,6 +89,17 @@ impl Engine {
                 }
                 true
             }
+            Finding::Stocked(cloud, listing) => {
+                state.take_stock(&cloud, listing, now);
+                true
+            }
+            Finding::Chored(fleet, outcome) => {
+                if let Some(tended) = state.fleets.get_mut(&fleet) {
+                    tended.stock.outcomes.push(outcome);
+                }
+                state.agenda.add(&fleet, Urgency::News, now);
+                true
+            }
             Finding::Priced(cloud, market) => {
                 state.take_prices(&cloud, market, now);
                 true
@@ -130,11 +144,9 @@ impl Engine {
     /// When [`Self::observe`] next has a job to hand out.
     pub fn next_observation(&self) -> Option<Time> {
         let (state, now) = (self.state(), self.now());
-        let polls = state
-            .clouds
-            .values()
-            .filter(|it| !it.releasing)
-            .flat_map(|sight| [&sight.listing, &sight.pricing]);
+        let polls = state.clouds.values().filter(|it| !it.releasing).flat_map(|sight| {
+            [&sight.listing, &sight.pricing].into_iter().chain(&sight.stocktaking)
+        });
         let sweeps =
             (!state.leftovers.is_empty() || !state.unfitted.is_empty() || state.links_changed)
                 .then_some(now);

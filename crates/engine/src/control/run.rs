@@ -87,8 +87,10 @@ impl Engine {
     fn start(&self, jobs: Vec<Job>, calls: &TaskTracker) {
         for job in jobs {
             let (engine, stopped) = (self.clone(), self.0.stopped.clone());
-            let changes_the_cloud =
-                matches!(job.purpose(), Purpose::Launch | Purpose::Terminate | Purpose::Attach);
+            let changes_the_cloud = matches!(
+                job.purpose(),
+                Purpose::Launch | Purpose::Chore | Purpose::Terminate | Purpose::Attach
+            );
             let work = async move { engine.absorb(job.run().await) };
             if changes_the_cloud {
                 calls.spawn(work);

@@ -38,6 +38,8 @@ pub struct Sight {
     pub listing: Poll,
     pub pricing: Poll,
     pub gauges: Gauges,
+    /// While it has a stateful fleet.
+    pub stocktaking: Option<Poll>,
     /// Live machines with this installation's tag and a fleet that it never had, counted by fleet.
     pub strangers: BTreeMap<ResourceId, usize>,
     /// Machines of deleted fleets whose termination is under way.
@@ -60,6 +62,7 @@ impl Sight {
             listing: Poll::every(interval),
             pricing: Poll::every(interval),
             gauges: Gauges::default(),
+            stocktaking: None,
             strangers: BTreeMap::new(),
             sweeping: BTreeSet::new(),
         }
@@ -87,12 +90,22 @@ impl Sight {
         self.listing.wanted = Some(self.listing.wanted.map_or(at, |wanted| wanted.min(at)));
     }
 
+    /// Has the assets listed from now on, and with `soon` sooner than usual.
+    pub fn want_stock(&mut self, soon: bool, now: Time) {
+        let poll = self.stocktaking.get_or_insert_with(|| Poll::every(self.listing.interval));
+        if soon {
+            poll.wanted.get_or_insert(now + poll.interval / 4);
+        }
+    }
+
     pub fn trouble(&self) -> Option<String> {
         let failing = |poll: &Poll, verb| {
             let cause = poll.cause.as_ref().filter(|_| poll.failures >= 3)?;
             Some(format!("the cloud `{}` cannot be {verb}: {cause}", self.name))
         };
-        failing(&self.listing, "listed").or_else(|| failing(&self.pricing, "asked for its prices"))
+        failing(&self.listing, "listed")
+            .or_else(|| failing(self.stocktaking.as_ref()?, "asked for its disks"))
+            .or_else(|| failing(&self.pricing, "asked for its prices"))
     }
 }
 

@@ -61,6 +61,7 @@ pub struct Tended {
     pub checkups: Checkups,
     /// How its last backup ended.
     pub backup: Option<scaling::BackupOutcome>,
+    pub stock: fleet::Stock,
     pub footing: Footing,
     pub standing: Option<Standing>,
     /// `standing` takes the latest assignment and commands into account.
@@ -82,6 +83,7 @@ impl Tended {
             answers: Vec::new(),
             checkups: Checkups::default(),
             backup: None,
+            stock: fleet::Stock::default(),
             footing: Footing::default(),
             standing: None,
             up_to_date: false,

@@ -1,7 +1,8 @@
 //! A resource's status, from what its fleet's last recorded step said.
 
 use lowtide_api::{
-    Cost, FleetStatus, MachineStatus, RollState, RollStatus, SleepStatus, Status, Why,
+    Cost, FleetStatus, MachineStatus, RollState, RollStatus, SeatState, SeatStatus, SleepStatus,
+    Status, Why,
 };
 use lowtide_model::{Health, Phase, Rule, Slumber};
 use lowtide_plan::fleet::{self, Member, Memory};
@@ -148,7 +149,24 @@ fn fleet_status(tended: &Tended) -> FleetStatus {
         target: tended.standing.as_ref().map_or(0, |it| it.status.goal.target),
         serving: memory.members.iter().filter(|it| it.is_serving()).map(|it| it.weight).sum(),
         machines: machines.collect(),
+        stateful: memory.seats.all.iter().map(seat_status).collect(),
         roll: roll_status(memory),
+    }
+}
+
+fn seat_status(seat: &fleet::Seat) -> SeatStatus {
+    SeatStatus {
+        id: seat.id.clone(),
+        state: match seat.state() {
+            fleet::SeatState::Active => SeatState::Active,
+            fleet::SeatState::Paused => SeatState::Paused,
+            fleet::SeatState::Parked => SeatState::Parked,
+            fleet::SeatState::Deallocating => SeatState::Deallocating,
+        },
+        member: seat.member().cloned(),
+        zone: seat.zone.clone(),
+        address: seat.address,
+        disks: seat.disks.clone(),
     }
 }
 

@@ -15,4 +15,5 @@ mod schedules;
 mod sending;
 mod sleep;
 mod stacks;
+mod stateful;
 mod views;

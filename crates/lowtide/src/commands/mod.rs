@@ -18,5 +18,6 @@ pub mod savings;
 pub mod schema;
 pub mod serve;
 pub mod simulate;
+pub mod stateful;
 pub mod validate;
 pub mod why;

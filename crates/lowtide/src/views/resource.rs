@@ -1,6 +1,6 @@
 //! Resources as a table, and one resource in full.
 
-use lowtide_api::{MachineStatus, Resource};
+use lowtide_api::{MachineStatus, Resource, SeatState, SeatStatus};
 use lowtide_model::{Health, Lifecycle, Phase, Time};
 
 use super::{
@@ -80,6 +80,9 @@ pub fn describe(resource: &Resource, now: Time) -> Vec<String> {
     if let Some(fleet) = status.fleet.as_ref().filter(|fleet| !fleet.machines.is_empty()) {
         lines.extend([String::new(), machines(&fleet.machines, now).to_string()]);
     }
+    if let Some(fleet) = status.fleet.as_ref().filter(|fleet| !fleet.stateful.is_empty()) {
+        lines.extend([String::new(), seats(&fleet.stateful).to_string()]);
+    }
     for (title, values) in [("Properties", &resource.properties), ("Outputs", &resource.outputs)] {
         lines.extend([String::new(), paint(BOLD, title)]);
         let all = values.iter().flat_map(|(name, value)| leaves(name.clone(), value));
@@ -90,6 +93,28 @@ pub fn describe(resource: &Resource, now: Time) -> Vec<String> {
 
 fn field(name: &str, value: String) -> String {
     format!("  {} {}", paint(DIM, format!("{name:<10}")), clean(value))
+}
+
+fn seats(seats: &[SeatStatus]) -> Table {
+    let mut table = Table::new(&["STATEFUL", "STATE", "MEMBER", "ZONE", "ADDRESS", "DISKS"]);
+    for seat in seats {
+        let state = match seat.state {
+            SeatState::Active => "active",
+            SeatState::Paused => "paused",
+            SeatState::Parked => "parked",
+            SeatState::Deallocating => "deallocating",
+        };
+        let disks = seat.disks.iter().map(|(device, disk)| format!("{device}={disk}"));
+        table.row([
+            Cell::new(&seat.id),
+            Cell::new(state),
+            Cell::new(or_dash(seat.member.as_ref())),
+            Cell::new(or_dash(seat.zone.as_ref())),
+            Cell::new(or_dash(seat.address)),
+            Cell::new(Vec::from_iter(disks).join(" ")),
+        ]);
+    }
+    table
 }
 
 fn machines(machines: &[MachineStatus], now: Time) -> Table {

@@ -1,7 +1,7 @@
 //! A resource's status in words.
 
 use anstyle::Style;
-use lowtide_api::{Resource, RollState, RollStatus, SleepStatus, Status};
+use lowtide_api::{Resource, RollState, RollStatus, SeatState, SleepStatus, Status};
 use lowtide_model::{Slumber, Span, Time};
 
 use super::count;
@@ -9,6 +9,9 @@ use crate::output::{ACCENT, BAD, GOOD, WARN};
 
 /// The one word that says most.
 pub fn state(status: &Status) -> (Style, &'static str) {
+    let is_paused = status.fleet.as_ref().is_some_and(|fleet| {
+        fleet.machines.is_empty() && fleet.stateful.iter().any(|it| it.state == SeatState::Paused)
+    });
     let roll = status.fleet.as_ref().and_then(|fleet| Some(fleet.roll.as_ref()?.state));
     match (roll, status.sleep.as_ref().map(|sleep| sleep.state)) {
         _ if status.deleting => (WARN, "deleting"),
@@ -17,6 +20,7 @@ pub fn state(status: &Status) -> (Style, &'static str) {
         (_, Some(Slumber::Waking)) => (WARN, "waking"),
         (Some(RollState::Rolling | RollState::Undoing), _) => (WARN, "rolling"),
         _ if status.reverted => (WARN, "reverted"),
+        _ if status.settled && is_paused => (ACCENT, "paused"),
         _ if status.settled => (GOOD, "ready"),
         _ => (WARN, "changing"),
     }

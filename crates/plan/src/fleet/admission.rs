@@ -29,6 +29,7 @@ impl Pass<'_> {
     fn own_health(&self, member: &Member) -> Health {
         match &member.impaired {
             Some(cause) => Health::Failing(cause.clone()),
+            None if !self.memory.seats.is_equipped(&member.id) => Health::Unknown,
             None if member.owes_ready_signal() => Health::Unknown,
             None if self.input.fleet.probes.is_empty() => Health::Passing,
             None => self.input.health.get(&member.id).cloned().unwrap_or_default(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lowtide_model::{Commitment, Lifecycle, MemberId, Phase, Rate};
 
 use super::{Memory, Pass, member::weight};
-use crate::market::Buy;
+use crate::market::{Buy, Choice};
 
 /// A fleet that the cap holds back looks again after this part of a boot.
 const CAP_LOOKS_PER_BOOT: u32 = 18;
@@ -76,7 +76,9 @@ impl Pass<'_> {
             allowance.unused.iter().filter(|it| it.kind <= broadest).cloned().collect();
         let os = fleet.launch.blueprint.os;
         while settled < target && held < most && self.may_launch() {
-            let Some(choice) = self.prepaid_choice(&unused, target - settled) else { break };
+            let Some(choice) = self.prepaid_choice(&self.choices, &unused, target - settled) else {
+                break;
+            };
             let (pool, weight) = (self.choices[choice].pool, self.choices[choice].weight);
             let (count, reason) =
                 (self.memory.members.len(), "a commitment pays for it already".into());
@@ -90,12 +92,30 @@ impl Pass<'_> {
         settled
     }
 
+    /// One machine that a commitment pays for, with the launches of this step charged first.
+    pub(super) fn prepaid_among(&self, choices: &[Choice]) -> Option<usize> {
+        let broadest = self.input.fleet.strategy.commitments?;
+        let unused = self.input.allowance.unused.iter().filter(|it| it.kind <= broadest);
+        let mut unused: Vec<_> = unused.cloned().collect();
+        for member in self.memory.members.iter().filter(|it| it.launched_at == self.now) {
+            if member.lifecycle == Lifecycle::OnDemand {
+                Commitment::charge(&mut unused, &member.pool, self.input.fleet.launch.blueprint.os);
+            }
+        }
+        self.prepaid_choice(choices, &unused, 1)
+    }
+
     /// From the first commitment that has room: what fits the need, is cheapest, and is in the emptiest zone.
-    fn prepaid_choice(&self, unused: &[Commitment], need: u32) -> Option<usize> {
+    fn prepaid_choice(
+        &self,
+        choices: &[Choice],
+        unused: &[Commitment],
+        need: u32,
+    ) -> Option<usize> {
         let (os, pace) = (self.input.fleet.launch.blueprint.os, &self.input.market.pace);
         let home = self.home_zone();
         unused.iter().find_map(|commitment| {
-            let open = self.choices.iter().enumerate().filter_map(|(index, choice)| {
+            let open = choices.iter().enumerate().filter_map(|(index, choice)| {
                 let (pool, price) = (choice.pool, choice.on_demand?);
                 let is_open = commitment.has_room(pool, os)
                     && home.is_none_or(|zone| *zone == pool.zone)

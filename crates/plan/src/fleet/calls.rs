@@ -130,7 +130,10 @@ impl Pass<'_> {
             member: member.id.clone(),
             pool: member.pool.clone(),
             lifecycle: member.lifecycle,
-            launch: launch.clone(),
+            launch: lowtide_model::Launch {
+                inheritance: self.memory.seats.inheritance(&member.id),
+                ..launch.clone()
+            },
         });
         true
     }

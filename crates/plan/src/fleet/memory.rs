@@ -19,6 +19,8 @@ pub struct Memory {
     /// Oldest first.
     pub members: Vec<Member>,
     pub ledger: Ledger,
+    #[serde(skip_serializing_if = "super::Seats::is_empty")]
+    pub seats: super::Seats,
     pub last_move: Option<Event>,
     pub(super) target: Target,
     pub(super) steering: Steering,
@@ -43,6 +45,7 @@ pub struct Memory {
 impl Memory {
     /// Call once after loading: the outcomes of calls that were under way will never arrive.
     pub fn resume(&mut self, now: Time) {
+        self.seats.resume(now);
         self.rosters.iter_mut().for_each(|roster| roster.resume(now));
         for member in self.members.iter_mut().filter(|member| member.owes_ready_signal()) {
             member.heard_since = now;

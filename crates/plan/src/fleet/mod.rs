@@ -17,6 +17,7 @@ mod retire;
 mod revisions;
 mod roll;
 mod roster;
+mod seats;
 mod status;
 mod steering;
 mod trade;
@@ -24,8 +25,8 @@ mod trade;
 use std::collections::BTreeMap;
 
 use lowtide_model::{
-    Event, Fleet, Health, Launch, Lifecycle, Machine, MachineId, Market, MemberId, Pool, Refusal,
-    RollCall, RuleCapacity, Time,
+    Chore, Event, Fleet, Health, Launch, Lifecycle, Machine, MachineId, Market, MemberId, Pool,
+    Refusal, RollCall, RuleCapacity, SeatId, Time,
 };
 
 pub use allowance::{Allowance, Cap};
@@ -36,6 +37,7 @@ pub use memory::Memory;
 use pass::Pass;
 pub use revisions::{Roll, RollError, RollState};
 pub use roster::{Answer, Unanswered};
+pub use seats::{ChoreOutcome, Seat, SeatError, SeatState, Seats, Stock};
 pub use status::Status;
 pub use steering::Bounds;
 
@@ -46,6 +48,7 @@ pub struct Input<'a> {
     pub market: &'a Market,
     pub allowance: &'a Allowance,
     pub inventory: Inventory<'a>,
+    pub stock: &'a Stock,
     /// The verdicts of the fleet's probes; a member that is absent has none yet.
     pub health: &'a BTreeMap<MemberId, Health>,
     /// Those that arrived since the last step.
@@ -109,6 +112,10 @@ pub enum Reply {
 #[derive(Debug, Default)]
 pub struct Step {
     pub actions: Vec<Action>,
+    /// Each has exactly one [`ChoreOutcome`], unless the caller restarts.
+    pub chores: Vec<(SeatId, Chore)>,
+    /// A seat waits for something that only a new listing of assets can show.
+    pub wants_stock: bool,
     /// Each with the number that its [`Answer`] is to bear.
     pub roll_calls: Vec<(u32, RollCall)>,
     pub events: Vec<Event>,
@@ -127,7 +134,9 @@ pub fn step(input: &Input, memory: &mut Memory) -> Step {
     pass.take_up_launch_settings();
     pass.take_outcomes();
     pass.observe();
-    if pass.goal.target == 0 {
+    if pass.is_stateful() {
+        pass.tend_seats();
+    } else if pass.goal.target == 0 {
         pass.retire_all();
     } else {
         pass.discard_the_silent();

@@ -12,6 +12,7 @@ pub(super) struct Pass<'a> {
     pub goal: Goal,
     pub choices: Vec<Choice<'a>>,
     pub step: Step,
+    pub unrest: super::seats::Unrest,
 }
 
 impl<'a> Pass<'a> {
@@ -24,6 +25,7 @@ impl<'a> Pass<'a> {
             goal: Goal::default(),
             choices,
             step: Step::default(),
+            unrest: <_>::default(),
         };
         if let Some(home) = pass.home_zone().cloned() {
             pass.choices.retain(|choice| choice.pool.zone == home);

@@ -137,7 +137,7 @@ impl Pass<'_> {
         }
     }
 
-    fn drain_of(&self, leaving: Leaving) -> Duration {
+    pub(super) fn drain_of(&self, leaving: Leaving) -> Duration {
         let fleet = self.input.fleet;
         let follows_halt = self.memory.roll().is_some_and(|roll| roll.after_halt.is_some());
         match (leaving, fleet.roll.failure_drain) {

@@ -54,12 +54,14 @@ impl Pass<'_> {
             rolling,
             settled: ready
                 && at_rest
+                && self.unrest.waiting_on.is_none()
                 && !rolling
                 && self.unfinished_attachment().is_none()
                 && self.outlived_their_start(),
             gone: self.input.demand == Demand::Deleted && self.nothing_is_left(),
-            waiting_on: self.waiting_on(market_wait),
+            waiting_on: self.unrest.waiting_on.take().or_else(|| self.waiting_on(market_wait)),
             trouble: call_trouble
+                .or(self.unrest.trouble.take())
                 .or_else(|| self.attachment_trouble())
                 .or_else(|| self.trouble(ready)),
         };
@@ -85,7 +87,10 @@ impl Pass<'_> {
         if let Some(time) = unlisted {
             self.want_listing_of(time);
         }
-        self.memory.members.is_empty() && self.memory.rosters.is_empty() && unlisted.is_none()
+        self.memory.members.is_empty()
+            && self.memory.seats.all.is_empty()
+            && self.memory.rosters.is_empty()
+            && unlisted.is_none()
     }
 
     fn waiting_on(&self, market_wait: Option<String>) -> Option<String> {

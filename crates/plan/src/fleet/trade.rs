@@ -120,7 +120,7 @@ impl Pass<'_> {
             .max()
     }
 
-    fn return_window_is_open(&mut self) -> bool {
+    pub(super) fn return_window_is_open(&mut self) -> bool {
         match &self.input.fleet.strategy.return_to_spot {
             ReturnToSpot::Always => true,
             ReturnToSpot::Never => false,

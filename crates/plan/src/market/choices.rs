@@ -2,7 +2,7 @@
 
 use lowtide_model::{Fleet, Lifecycle, Market, Offer, Pool, Rate};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Choice<'a> {
     pub pool: &'a Pool,
     pub weight: u32,

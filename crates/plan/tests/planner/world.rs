@@ -210,6 +210,7 @@ impl World {
             fleet: &self.fleet,
             demand: self.demand,
             market: &self.market,
+            stock: &Default::default(),
             inventory: Inventory { machines: &self.listed, complete_as_of: self.listed_at },
             health: &seen.4,
             answers: &std::mem::take(&mut self.answers),

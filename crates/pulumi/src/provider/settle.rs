@@ -115,8 +115,14 @@ mod tests {
             total: 4,
             reason: None,
         });
-        let fleet =
-            FleetStatus { cloud: "local".into(), target: 4, serving, machines: Vec::new(), roll };
+        let fleet = FleetStatus {
+            cloud: "local".into(),
+            target: 4,
+            serving,
+            machines: Vec::new(),
+            stateful: Vec::new(),
+            roll,
+        };
         judge(asked, Some(&fleet), 0.0, Duration::from_secs(waited))
     }
 

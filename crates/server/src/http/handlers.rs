@@ -90,6 +90,14 @@ pub async fn roll_fleet(app: State<App>, Path(id): Id, Body(roll): Body<Roll>) -
     Ok(Json(app.engine.roll(&id, roll).await?))
 }
 
+pub async fn act_on_stateful(
+    app: State<App>,
+    Path(id): Id,
+    Body(action): Body<lowtide_api::SeatAction>,
+) -> Reply<Resource> {
+    Ok(Json(app.engine.act_on_stateful(&id, action).await?))
+}
+
 pub async fn undo_roll(app: State<App>, Path(id): Id) -> Reply<Resource> {
     Ok(Json(app.engine.undo(&id).await?))
 }

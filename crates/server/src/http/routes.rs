@@ -76,6 +76,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "resources/{id}/wait" wait_for_resource "Wait for a resource to settle or be gone";
         POST "resources/{id}/roll" roll_fleet "Replace a fleet's machines in batches";
         POST "resources/{id}/undo" undo_roll "Take a fleet back to its earlier launch settings";
+        POST "resources/{id}/stateful" act_on_stateful "Pause, resume, recycle or deallocate stateful instances";
         POST "stacks/{name}/preview" preview_stack "Say what an apply would do";
         POST "stacks/{name}/apply" apply_stack "Make a stack hold these resources and no others";
         POST "stacks/{name}/destroy" destroy_stack "Delete all of a stack's resources";

@@ -52,7 +52,8 @@ fn candidates(ty: &Type) -> Vec<Value> {
         Type::Integer | Type::Number => [2, 3, 4, 7, 120, 201].map(Value::from).into(),
         Type::Boolean => vec![true.into(), false.into()],
         Type::List(element) => {
-            candidates(element).into_iter().map(|each| json!([each, each])).collect()
+            let lists = |each| [json!([each, each]), json!([each])];
+            candidates(element).into_iter().flat_map(lists).collect()
         }
         Type::Object(_) => Vec::new(),
     }
@@ -78,7 +79,9 @@ fn fleets_on_aws() -> Vec<Value> {
         "ebsBlockDevices": [{"deviceName": "b"}], "networkInterfaces": [{"deviceIndex": "0"}],
         "ephemeralBlockDevices": [{"deviceName": "c", "virtualName": "d"}], "tags": [{"key": "k"}],
     });
-    vec![aws(plain), aws(json!({"ebsBlockDevices": [growing]}))]
+    let action = json!({"statefulInstanceId": "ssi-1", "type": "pause"});
+    let stateful = json!({"persistBlockDevices": true, "persistPrivateIp": true, "statefulInstanceActions": [action]});
+    vec![aws(plain), aws(stateful), aws(json!({"ebsBlockDevices": [growing]}))]
 }
 
 fn leaves(kind: &Kind) -> impl Iterator<Item = (String, &Property)> {

@@ -5,7 +5,7 @@ use lowtide_model::{Machine, Owner, RefusalKind};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Ec2, Instance, RUN_INSTANCES, filter, request::Order, tags};
+use super::{Ec2, Instance, RUN_INSTANCES, filter, heirs, request::Order, tags};
 use crate::call::Failure;
 
 const TOKEN_IS_USED: [&str; 2] = ["IdempotentParameterMismatch", "IdempotentInstanceTerminated"];
@@ -16,6 +16,10 @@ impl Ec2 {
         // EC2 honours a token only within one zone.
         if let Some(first) = self.known.launched_for(owner) {
             return Ok(first);
+        }
+        let launch = &request.launch;
+        if let Some(interface) = launch.inheritance.as_ref().and_then(|it| it.interface.as_ref()) {
+            self.refit(interface, &launch.blueprint.firewalls).await.map_err(not_sent)?;
         }
         let mut outcome = Err(Failure::rejected("there is no subnet"));
         for order in self.orders(request).await? {
@@ -46,6 +50,13 @@ impl Ec2 {
         let hardware = types.get(&pool.instance_type).ok_or_else(|| refuse("no such type"))?;
         let image = site.images.get(&hardware.architecture);
         let image = image.ok_or_else(|| refuse("no image suits its architecture"))?;
+        let given = launch.inheritance.as_deref();
+        let image = &match given.and_then(|given| given.image.as_ref()) {
+            Some(own) => self.sites.passing(own.as_str()).await.map_err(not_sent)?,
+            None => image.clone(),
+        };
+        let heir = given.map(|given| heirs::request(request, given, image, hardware));
+        let request = heir.as_ref().unwrap_or(request);
         let digest = Sha256::digest(format!("{}/{}", owner.installation, owner.member));
         let mut subnets: Vec<_> = match site.subnets.get(&pool.zone) {
             Some(subnets) => subnets.iter().map(|id| Some(id.as_str())).collect(),
@@ -57,7 +68,11 @@ impl Ec2 {
         subnets.rotate_left(turn);
 
         let token = hex::encode(digest);
-        let order = |subnet| Order { request, hardware, image, subnet, token: &token }.input();
+        let order = |subnet| {
+            let mut input = Order { request, hardware, image, subnet, token: &token }.input();
+            given.inspect(|given| heirs::complete(&mut input, given, image));
+            input
+        };
         Ok(subnets.into_iter().map(order).collect())
     }
 

@@ -1,5 +1,8 @@
 //! Machines on EC2.
 
+pub mod assets;
+pub mod chores;
+mod heirs;
 mod instance;
 mod known;
 mod launch;

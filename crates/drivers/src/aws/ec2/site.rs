@@ -32,11 +32,29 @@ pub struct Image {
     architecture: Architecture,
     /// The devices that it brings disks for.
     pub devices: Vec<String>,
+    /// Those of them that are network disks.
+    pub volumes: Vec<String>,
+    pub root: String,
+    pub boot: Boot,
+}
+
+/// What an image made of a machine's root volume must say as the first one did.
+pub struct Boot {
+    pub ena: Option<bool>,
+    pub sriov: Option<String>,
+    pub mode: Option<String>,
+    pub metadata: Option<String>,
+    pub disk_class: Option<String>,
 }
 
 impl Sites {
     pub fn new(client: Client) -> Self {
         Self { client, images: CachedBy::new(LIFETIME), subnets: CachedBy::new(LIFETIME) }
+    }
+
+    /// An image that is used for one machine, and so not worth remembering.
+    pub async fn passing(&self, id: &str) -> Result<Arc<Image>, Failure> {
+        image(self.client.clone(), id.into()).await.map(Arc::new)
     }
 
     pub async fn of(&self, blueprint: &Blueprint) -> Result<Site, Failure> {
@@ -70,7 +88,18 @@ async fn image(client: Client, id: String) -> Result<Image, Failure> {
         Failure::rejected(format!("the image {id} is for {built_for}, not for x86_64 or arm64"))
     })?;
     let devices = image.items("blockDeviceMapping").filter_map(|it| it.get("deviceName")).collect();
-    Ok(Image { id, architecture, devices })
+    let root: String = image.get("rootDeviceName").unwrap_or_default();
+    let volumes = || image.items("blockDeviceMapping").filter(|it| it.at("ebs").is_some());
+    let root_volume = volumes().find(|it| it.str("deviceName") == Some(&root));
+    let boot = Boot {
+        ena: image.get("enaSupport"),
+        sriov: image.get("sriovNetSupport"),
+        mode: image.get("bootMode"),
+        metadata: image.get("imdsSupport"),
+        disk_class: root_volume.and_then(|it| it.get("ebs/volumeType")),
+    };
+    let volumes = volumes().filter_map(|it| it.get("deviceName")).collect();
+    Ok(Image { id, architecture, devices, volumes, root, boot })
 }
 
 async fn zone(client: Client, id: String) -> Result<Zone, Failure> {

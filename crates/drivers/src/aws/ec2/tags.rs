@@ -14,6 +14,14 @@ use crate::aws::client::Node;
 pub const INSTALLATION: &str = "lowtide:installation";
 pub const FLEET: &str = "lowtide:fleet";
 pub const MEMBER: &str = "lowtide:member";
+/// On what a stateful instance keeps.
+pub const SEAT: &str = "lowtide:seat";
+/// On a kept volume: the device that its machine booted from.
+pub const ROOT: &str = "lowtide:root";
+/// On a snapshot, and on a volume that a person has placed: where it belongs.
+pub const DEVICE: &str = "lowtide:device";
+/// On an image: its snapshot.
+pub const SOURCE: &str = "lowtide:source";
 /// On an instance: which of its tags came from its fleet.
 pub const MARKER: &str = "lowtide:tags";
 

@@ -186,7 +186,7 @@ impl Rig {
         let pending = std::mem::take(&mut self.pending).into_iter();
         for (key, pending) in pending.filter(|_| stragglers) {
             let (Pending::Call(job) | Pending::Straggler(job)) = pending else { continue };
-            if matches!(job.purpose(), Purpose::Launch | Purpose::Terminate) {
+            if matches!(job.purpose(), Purpose::Launch | Purpose::Chore | Purpose::Terminate) {
                 self.pending.insert(key, Pending::Straggler(job));
             }
         }

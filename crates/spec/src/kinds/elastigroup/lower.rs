@@ -30,10 +30,23 @@ impl Definition for Elastigroup {
     const ROLE: Role = Role::Fleet;
     const VERDICTS: &'static [Verdict] = super::verdicts::VERDICTS;
 
-    fn lower(mut self, id: ResourceId, findings: &mut Findings) -> Lowered {
+    fn lower(self, id: ResourceId, findings: &mut Findings) -> Lowered {
+        self.lower_as(false, id, findings)
+    }
+}
+
+impl Elastigroup {
+    /// With `is_stateful`, its machines have seats even if they keep nothing.
+    pub(in crate::kinds) fn lower_as(
+        mut self,
+        is_stateful: bool,
+        id: ResourceId,
+        findings: &mut Findings,
+    ) -> Lowered {
         let region = self.region_name(findings);
         let cloud = Cloud::named(region, "region", findings);
         let usual = Fleet::new(id, cloud.name.clone());
+        let stateful = self.stateful(is_stateful, &cloud, findings);
         let (roll, roll_wait) = self.update_policy.take().unwrap_or_default().lower(findings);
         let policies = self.policies(&cloud, findings);
         let launch = self.launch(&cloud, findings);
@@ -56,16 +69,16 @@ impl Definition for Elastigroup {
                 .max_replacements_percentage
                 .unwrap_or(usual.max_replacing_percent),
             victim: self.victim(findings),
+            stateful,
             roll,
             ..usual
         };
+        super::stateful::check(&fleet, findings);
         let wait =
             Wait { capacity: self.capacity_wait(&fleet.capacity, findings), roll: roll_wait };
         Lowered::Fleet { fleet: Box::new(fleet), wait }
     }
-}
 
-impl Elastigroup {
     /// A zone's name begins with its region's.
     fn region_name(&self, findings: &mut Findings) -> Option<&str> {
         let zone = self.availability_zones.iter().flatten().next();

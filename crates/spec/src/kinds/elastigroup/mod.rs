@@ -4,10 +4,14 @@ mod launch;
 mod lower;
 mod roll;
 mod scaling;
+mod stateful;
 mod verdicts;
 
 pub use launch::{Image, ImageSet, ResourceRequirement};
 pub use roll::{FailureAction, OnFailure, RollAction, RollConfig, RollStrategy, UpdatePolicy};
+pub use stateful::{
+    BlockDevicesMode, StatefulAction, StatefulDeallocation, StatefulInstanceAction,
+};
 
 pub(super) use lowtide_model::MAX_CAPACITY;
 
@@ -147,6 +151,21 @@ properties! {
         enable_monitoring: bool,
         /// What happens to running machines when their launch settings change. Unset, only new machines get the change.
         update_policy: UpdatePolicy,
+
+        /// Whether each machine's successor boots from its root volume.
+        persist_root_device: bool,
+        /// Whether each machine's successor gets its data volumes.
+        persist_block_devices: bool,
+        /// How it gets them. Unset, `onLaunch`.
+        block_devices_mode: BlockDevicesMode,
+        /// Whether each machine's successor gets its first network interface, and so its private address.
+        persist_private_ip: bool,
+        /// The addresses that `persistPrivateIp` gives out, one to each instance. Unset, any in the subnets.
+        private_ips: Vec<String>,
+        /// What is deleted with a stateful fleet. Unset, nothing.
+        stateful_deallocation: StatefulDeallocation,
+        /// What is done once to stateful instances.
+        stateful_instance_actions: Vec<StatefulInstanceAction>,
 
         /// The healthy capacity that a Pulumi create or update waits for.
         wait_for_capacity: u32 => range(0, MAX_CAPACITY),

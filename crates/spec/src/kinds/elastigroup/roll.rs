@@ -17,6 +17,8 @@ properties! {
         should_roll: bool => default(false),
         /// Whether changed tags go to the running machines, with no roll.
         auto_apply_tags: bool => default(false),
+        /// Whether a rise in a stateful fleet's target also resumes its paused instances.
+        should_resume_stateful: bool => default(false),
         /// How they are replaced.
         roll_config: RollConfig,
     }

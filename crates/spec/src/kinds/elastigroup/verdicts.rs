@@ -15,20 +15,6 @@ pub(super) const VERDICTS: &[Verdict] = &[
         &["updatePolicy.rollConfig.strategy.onFailure.shouldDecrementTargetCapacity"],
     ),
     (
-        Noted("it concerns stateful machines, and the fleet has none"),
-        &["blockDevicesMode", "statefulDeallocation", "updatePolicy.shouldResumeStateful"],
-    ),
-    (
-        Refused("machines cannot keep their disks or addresses yet"),
-        &[
-            "persistBlockDevices",
-            "persistPrivateIp",
-            "persistRootDevice",
-            "privateIps",
-            "statefulInstanceActions",
-        ],
-    ),
-    (
         Refused("machines cannot join a cloud's load balancer or DNS yet"),
         &["elasticLoadBalancers", "integrationRoute53", "itfs", "targetGroupArns"],
     ),
