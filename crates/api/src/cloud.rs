@@ -29,3 +29,21 @@ messages! {
         pub problem: Option<String>,
     }
 }
+
+messages! {
+    #[serde(deny_unknown_fields)]
+    pub struct ImportQuery {
+        /// The name of an Auto Scaling group.
+        pub group: String,
+        pub region: String,
+        /// The linked cloud that has it, if there are several.
+        pub cloud: Option<String>,
+    }
+
+    pub struct ImportedGroup {
+        /// Those of an Elastigroup that would do the group's work. They include its user data.
+        pub properties: serde_json::Map<String, serde_json::Value>,
+        /// What a person should know before applying them.
+        pub notes: Vec<String>,
+    }
+}

@@ -15,16 +15,18 @@ mod cost;
 mod error;
 mod event;
 pub mod limits;
+mod machine;
 mod resource;
 mod stack;
 mod status;
 
 pub use action::{Interrupt, Interrupted, Roll, SeatAction, Victims};
-pub use cloud::{CloudQuery, CloudReport, CloudReports, CloudTrial};
+pub use cloud::{CloudQuery, CloudReport, CloudReports, CloudTrial, ImportQuery, ImportedGroup};
 pub use cost::{Cost, FleetSavings, Savings};
 pub use error::{Error, ErrorCode};
 pub use event::{EventPage, EventQuery, EventRecord};
 pub use lowtide_spec::{Declaration, Diagnostic, Severity};
+pub use machine::MachineOrders;
 pub use resource::{
     Check, Checked, NewResource, Properties, REDACTED, ReadQuery, Replacement, Resource,
     ResourceFilter, ResourceList, Until, WaitQuery, label,

@@ -1,8 +1,8 @@
 //! Events, savings, and what a person asks for once.
 
 use lowtide_api::{
-    CloudQuery, CloudReports, EventPage, EventQuery, Interrupt, Interrupted, Resource, Roll,
-    Savings, SeatAction,
+    CloudQuery, CloudReports, EventPage, EventQuery, ImportQuery, ImportedGroup, Interrupt,
+    Interrupted, Resource, Roll, Savings, SeatAction,
 };
 use lowtide_model::ResourceId;
 use reqwest::Method;
@@ -44,6 +44,11 @@ impl Client {
     /// Tries what the fleets need of their linked clouds, and changes nothing.
     pub async fn check_clouds(&self, query: &CloudQuery) -> Result<CloudReports> {
         self.request(Method::GET, &["clouds", "check"]).query(query).waiting(120).send().await
+    }
+
+    /// Describes an Auto Scaling group as an Elastigroup, and changes nothing.
+    pub async fn import_group(&self, query: &ImportQuery) -> Result<ImportedGroup> {
+        self.request(Method::GET, &["clouds", "import"]).query(query).waiting(120).send().await
     }
 
     /// What each fleet has cost, and what it would have cost without lowtide.

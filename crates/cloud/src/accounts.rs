@@ -41,6 +41,9 @@ pub trait Account: Send + Sync {
     /// Tries what these fleets need, and changes nothing.
     async fn check(&self, installation: &InstallationId, fleets: &[Fleet]) -> Vec<Trial>;
 
+    /// Describes one of the cloud's own groups as a fleet, and changes nothing.
+    async fn import(&self, group: &str) -> Outcome<Imported>;
+
     /// Removes what the driver has set up for the installation, whose last fleet here is gone.
     async fn release(&self, installation: &InstallationId) -> Outcome<()>;
 }
@@ -50,4 +53,12 @@ pub trait Account: Send + Sync {
 pub struct Trial {
     pub what: String,
     pub outcome: Outcome<()>,
+}
+
+#[derive(Clone)]
+pub struct Imported {
+    /// Those of the cloud's kind of fleet, in JSON.
+    pub properties: String,
+    /// What a person should know before applying them.
+    pub notes: Vec<String>,
 }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use lowtide_model::Market;
 
-pub use accounts::{Account, Connector, Trial};
+pub use accounts::{Account, Connector, Imported, Trial};
 pub use attachments::Attachments;
 pub use changes::{ChangeSignal, Changes};
 pub use clock::{Clock, ManualClock};

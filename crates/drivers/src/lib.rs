@@ -3,3 +3,6 @@
 pub mod aws;
 pub mod call;
 pub mod local;
+
+/// `lowtide-signal`, which each machine that has to signal is given.
+const SIGNAL_COMMAND: &str = include_str!("signal.sh");

@@ -1,13 +1,15 @@
-//! Checking that linked accounts allow what their fleets need.
+//! Asking linked accounts whether they allow what their fleets need, and what their own groups are like.
 
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use lowtide_api::{CloudQuery, CloudReport, CloudReports, CloudTrial, Error, ErrorCode};
-use lowtide_cloud::Connector;
+use lowtide_api::{
+    CloudQuery, CloudReport, CloudReports, CloudTrial, Error, ErrorCode, ImportQuery, ImportedGroup,
+};
+use lowtide_cloud::{CallError, Connector};
 use lowtide_model::{CloudName, Fleet, Link, Vendor};
 
-use crate::{Engine, Result};
+use crate::{Engine, Result, engine::unavailable};
 
 impl Engine {
     pub async fn check_clouds(&self, query: &CloudQuery) -> Result<CloudReports> {
@@ -23,6 +25,38 @@ impl Engine {
         let reports =
             links.iter().filter_map(|link| Some(self.check_link(connector?, link, query)));
         Ok(CloudReports { clouds: join_all(reports).await })
+    }
+
+    pub async fn import_group(
+        &self,
+        ImportQuery { group, region, cloud }: &ImportQuery,
+    ) -> Result<ImportedGroup> {
+        let bad = |message: String| Error::new(ErrorCode::BadRequest, message);
+        if !CloudName::is_region(region) {
+            return Err(bad(format!("{region:?} is not a region")));
+        }
+        let is_asked = |link: &&Link| cloud.as_ref().is_none_or(|name| *name == link.name);
+        let links: Vec<_> = self.state().links.values().filter(is_asked).cloned().collect();
+        let link = match &links[..] {
+            [link] => link,
+            [] => {
+                return Err(bad(
+                    "there is no such linked cloud; apply a `lowtide:Cloud` first".into()
+                ));
+            }
+            _ => return Err(bad("several clouds are linked; name one".into())),
+        };
+        let account =
+            self.0.setup.connector.as_ref().and_then(|it| it.connect(link, region).account);
+        let account = account.ok_or_else(|| bad("this cloud has no groups to import".into()))?;
+        let imported = account.import(group).await.map_err(|error| match error {
+            CallError::Refused(refusal) => bad(refusal.message),
+            CallError::Unknown(cause) => unavailable(cause),
+        })?;
+        let mut properties: serde_json::Map<_, _> =
+            serde_json::from_str(&imported.properties).map_err(unavailable)?;
+        properties.insert("account".into(), link.name.clone().into());
+        Ok(ImportedGroup { properties, notes: imported.notes })
     }
 
     async fn check_link(

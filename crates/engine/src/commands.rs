@@ -10,10 +10,11 @@ use lowtide_cloud::{Blow, CallError, Interruption, Scope};
 use lowtide_model::{CloudName, Lifecycle, MachineId, Phase, ResourceId, SeatOrder, Time};
 use lowtide_plan::fleet::Memory;
 use lowtide_store::Batch;
+use tokio::sync::MutexGuard;
 
 use crate::{
     Engine, Result,
-    control::{Tended, Urgency, guarded},
+    control::{Remembered, Tended, Urgency, guarded},
     engine::{to_the_end, unavailable},
     state::State,
 };
@@ -65,20 +66,33 @@ impl Engine {
             let mut memory = engine.state().fleet(&id)?.memory.clone();
             request(&mut memory.fleet, engine.now())
                 .map_err(|cause| conflict(cause.to_string()))?;
-            let mut batch = Batch::default();
-            batch.remember(&id, &memory).map_err(unavailable)?;
-            engine.record(&pen, batch).await.map_err(unavailable)?;
-            {
-                let mut state = engine.state();
-                if let Some(tended) = state.fleets.get_mut(&id) {
-                    (tended.memory, tended.up_to_date) = (memory, false);
-                }
-                state.agenda.add(&id, Urgency::News, engine.now());
-            }
-            engine.announce_change();
+            engine.keep(&pen, &id, memory, |tended| tended.up_to_date = false).await?;
             engine.get(&id, &ReadQuery::default())
         })
         .await
+    }
+
+    /// Records a memory that was changed outside a step, and has the fleet stepped.
+    pub(crate) async fn keep(
+        &self,
+        pen: &MutexGuard<'_, ()>,
+        id: &ResourceId,
+        memory: Remembered,
+        also: fn(&mut Tended),
+    ) -> Result<()> {
+        let mut batch = Batch::default();
+        batch.remember(id, &memory).map_err(unavailable)?;
+        self.record(pen, batch).await.map_err(unavailable)?;
+        {
+            let mut state = self.state();
+            if let Some(tended) = state.fleets.get_mut(id) {
+                tended.memory = memory;
+                also(tended);
+            }
+            state.agenda.add(id, Urgency::News, self.now());
+        }
+        self.announce_change();
+        Ok(())
     }
 
     /// Takes spot machines away, on a cloud that can play that out.

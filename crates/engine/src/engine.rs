@@ -1,6 +1,9 @@
 //! The handle on an engine, and the one way in which it writes.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use lowtide_api::{Error, ErrorCode};
 use lowtide_cloud::{Clock, Cloud, Connector};
@@ -11,7 +14,7 @@ use tokio::sync::{Mutex as AsyncMutex, MutexGuard as AsyncGuard, Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Doorbell, Prober, Result, Traffic,
+    Doorbell, MachineUrls, Prober, Result, Traffic,
     desired::{Catalog, digest},
     metrics::Metrics,
     state::State,
@@ -52,6 +55,7 @@ pub(crate) struct Shared {
     pub last_event: watch::Sender<u64>,
     pub stopped: CancellationToken,
     pub metrics: Metrics,
+    pub machine_urls: OnceLock<MachineUrls>,
 }
 
 impl Engine {
@@ -82,6 +86,7 @@ impl Engine {
             last_event: watch::Sender::new(store.last_event().await?),
             stopped: CancellationToken::new(),
             metrics: Metrics::default(),
+            machine_urls: OnceLock::new(),
             setup,
         })))
     }

@@ -11,6 +11,7 @@ mod engine;
 mod metrics;
 mod notify;
 mod probe;
+mod signals;
 mod state;
 mod traffic;
 mod view;
@@ -19,6 +20,7 @@ pub use control::{Job, Purpose, Report};
 pub use engine::{Engine, Setup};
 pub use notify::{MailSettings, Message, Messenger, NetworkMessenger, Notifier};
 pub use probe::{NetworkProber, Prober};
+pub use signals::MachineUrls;
 pub use traffic::{Doorbell, Traffic};
 
 pub type Result<T, E = lowtide_api::Error> = std::result::Result<T, E>;

@@ -57,6 +57,8 @@ enum Command {
     Pack(commands::pack::Args),
     /// Check the linked clouds
     Cloud(commands::cloud::Args),
+    /// Print a resource file that takes over from an Auto Scaling group
+    Import(commands::import::Args),
     /// Show which of the vendors' properties are honoured, noted or refused
     Compat(commands::compat::Args),
     /// Print the JSON Schema of resource files, or print or compare Pulumi package schemas
@@ -90,6 +92,7 @@ impl Command {
             Self::Simulate(args) => args.run(),
             Self::Pack(args) => args.run(),
             Self::Cloud(args) => args.run(),
+            Self::Import(args) => args.run(),
             Self::Compat(args) => args.run(),
             Self::Schema(args) => args.run(),
             Self::Pulumi(args) => args.run(),

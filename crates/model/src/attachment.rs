@@ -1,11 +1,6 @@
 //! What a machine joins and leaves in its life: balancers, names, addresses.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    net::IpAddr,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, net::IpAddr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +100,7 @@ pub struct RollCall {
     pub attachment: Attachment,
     pub wanted: Vec<Guest>,
     /// Nobody else is ever removed.
-    pub unwanted: BTreeSet<MachineId>,
+    pub unwanted: Vec<Guest>,
     /// How many machines the fleet aims at.
     pub expected: u32,
     /// The fleet no longer has it. Whatever was made for it goes with its last machine.

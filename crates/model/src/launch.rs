@@ -41,8 +41,6 @@ pub struct Blueprint {
     pub dedicated_disk_bandwidth: Option<bool>,
     /// Machines go only to zones that have one of these. With none, the cloud picks.
     pub subnets: Vec<String>,
-    /// If there are any, each machine takes one that is free.
-    pub private_addresses: Vec<IpAddr>,
     pub placement_groups: BTreeMap<Zone, String>,
     pub firewalls: Vec<String>,
     pub interfaces: Vec<Interface>,

@@ -13,6 +13,8 @@ pub struct Config {
     /// The local cloud runs users' scripts on this host. `None` switches it off.
     pub local_cloud: Option<LocalSettings>,
     pub aws: AwsSettings,
+    /// Where machines in linked clouds reach the API, to signal.
+    pub machine_url: Option<String>,
     pub proxy: ProxySettings,
     /// Without it, subscriptions cannot send e-mail.
     pub mail: Option<MailSettings>,
@@ -32,6 +34,7 @@ impl Config {
             aws: AwsSettings::default(),
             proxy: ProxySettings::default(),
             mail: None,
+            machine_url: None,
             new_token: false,
             shutdown_grace: Duration::from_secs(10),
         }

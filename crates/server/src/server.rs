@@ -8,7 +8,9 @@ use std::{
 };
 
 use lowtide_drivers::call::Caller;
-use lowtide_engine::{Doorbell, Engine, NetworkMessenger, NetworkProber, Notifier, Setup};
+use lowtide_engine::{
+    Doorbell, Engine, MachineUrls, NetworkMessenger, NetworkProber, Notifier, Setup,
+};
 use lowtide_model::{CloudName, Time};
 use lowtide_proxy::Proxy;
 use lowtide_store::{Store, write_private};
@@ -61,6 +63,7 @@ impl Server {
             clock: Arc::new(Time::now),
         })
         .await?;
+        engine.receive_signals_at(MachineUrls { local: url.clone(), remote: config.machine_url });
 
         tokio::spawn(Notifier::new(engine.clone(), Arc::new(messenger)).run());
         let stop = CancellationToken::new();

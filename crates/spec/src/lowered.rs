@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use lowtide_model::{
-    Archive, Fleet, Front, IgnoredCallers, Link, Probe, Process, ResourceId, ReturnToSpot, Rule,
-    Subscription, TimeZone,
+    Archive, Attachment, Fleet, Front, IgnoredCallers, Link, Probe, Process, ResourceId,
+    ReturnToSpot, Rule, Subscription, TimeZone,
 };
 
 /// One resource in the model's terms.
@@ -73,6 +73,8 @@ pub struct Settings {
     pub target: ResourceId,
     /// For a fleet's windows and tasks.
     pub time_zone: Option<TimeZone>,
+    /// The group that a fleet takes over from.
+    pub predecessor: Option<String>,
     /// For a rule.
     pub ignored: IgnoredCallers,
     /// For a rule.
@@ -139,6 +141,7 @@ impl Assembly {
                 if let Some(zone) = &settings.time_zone {
                     fleet.schedule.time_zone = zone.clone();
                 }
+                fleet.attachments.extend(settings.predecessor.clone().map(Attachment::Predecessor));
                 if let (Some(zone), ReturnToSpot::During(calendar)) =
                     (&settings.time_zone, &mut fleet.strategy.return_to_spot)
                 {

@@ -4,7 +4,9 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv4Addr};
 
-use lowtide_model::{CloudName, Fleet, Recipient, Response, ReturnToSpot, Route, Rule, Scheme};
+use lowtide_model::{
+    CapacityUnit, CloudName, Fleet, Recipient, Response, ReturnToSpot, Route, Rule, Scheme,
+};
 
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::lowered::{Lowered, Settings};
@@ -126,10 +128,22 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
             let idle = (settings.time_zone.is_some() && !has_windows).then(|| {
                 Diagnostic::note("timeZone", format!("has no effect: `{name}` has no time windows"))
             });
-            set.map(|(path, _)| applies_to(path, "a rule")).chain(idle).collect()
+            let can_take_over =
+                fleet.cloud != CloudName::LOCAL && fleet.capacity.unit == CapacityUnit::Machine;
+            let unfit = (settings.predecessor.is_some() && !can_take_over)
+                .then(|| applies_to("takeOverFrom", "a fleet on AWS that counts machines"));
+            set.map(|(path, _)| applies_to(path, "a rule")).chain(unfit).chain(idle).collect()
         }
         (Lowered::Options(settings), Lowered::Rule { .. }) => {
-            settings.time_zone.iter().map(|_| applies_to("timeZone", "a fleet")).collect()
+            let for_fleets = [
+                ("timeZone", settings.time_zone.is_some()),
+                ("takeOverFrom", settings.predecessor.is_some()),
+            ];
+            for_fleets
+                .into_iter()
+                .filter(|(_, is_set)| *is_set)
+                .map(|(path, _)| applies_to(path, "a fleet"))
+                .collect()
         }
         (Lowered::Options(_), _) => vec![is_not(path, "a fleet or a rule")],
         (Lowered::Link { .. }, Lowered::Account) => Vec::new(),

@@ -18,6 +18,7 @@ pub use batch::{Batch, Lease};
 pub use error::{Error, Result};
 pub use events::{EventFilter, KEPT_EVENTS, StoredEvent, Subject};
 pub use folder::write_private;
+use hmac::Mac;
 use lowtide_model::InstallationId;
 pub use resources::StoredResource;
 pub use tokens::{Token, generate_token};
@@ -35,6 +36,15 @@ pub struct Store {
 impl Store {
     pub fn installation(&self) -> &InstallationId {
         &self.installation
+    }
+
+    /// A signature that only a holder of the key can make, and that is the same each time.
+    pub fn sign(&self, subject: &str) -> String {
+        hex::encode(self.key.mac(subject).finalize().into_bytes())
+    }
+
+    pub fn has_signed(&self, subject: &str, signature: &str) -> bool {
+        hex::decode(signature).is_ok_and(|bytes| self.key.mac(subject).verify_slice(&bytes).is_ok())
     }
 
     /// Waits for the connections to close. The folder is free once every clone has been dropped.

@@ -6,8 +6,9 @@ use chacha20poly1305::{
     XChaCha20Poly1305,
     aead::{Aead, KeyInit, Payload},
 };
+use hmac::{Hmac, Mac};
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha512};
 
 use crate::{Error, Result, random};
 
@@ -16,17 +17,24 @@ const NONCE_BYTES: usize = 24;
 pub(crate) struct Key {
     id: [u8; 4],
     cipher: XChaCha20Poly1305,
+    /// Derived, so that no key has two uses.
+    signing: [u8; 64],
 }
 
 impl Key {
     pub fn new(secret: [u8; 32]) -> Self {
         let hash = Sha256::digest(secret);
         let id = [hash[0], hash[1], hash[2], hash[3]];
-        Self { id, cipher: XChaCha20Poly1305::new(&secret.into()) }
+        let signing = Sha512::digest([&secret[..], b"signing"].concat()).into();
+        Self { id, signing, cipher: XChaCha20Poly1305::new(&secret.into()) }
     }
 
     pub fn id(&self) -> String {
         hex::encode(self.id)
+    }
+
+    pub fn mac(&self, subject: &str) -> impl Mac {
+        <Hmac<Sha256> as hmac::KeyInit>::new(&self.signing.into()).chain_update(subject)
     }
 
     pub fn seal(&self, row: &str, json: &[u8]) -> Result<Vec<u8>> {

@@ -1,5 +1,8 @@
 //! lowtide against moto. `cargo xtask rig-aws [FILTER]` runs these; `xtask/rigs/aws/README.md` explains the rig.
 
+mod addresses;
+mod adoption;
+mod balancers;
 mod commitments;
 mod credentials;
 mod faults;
@@ -12,4 +15,5 @@ mod outlets;
 mod rest;
 mod rig;
 mod scaling;
+mod signals;
 mod stateful;

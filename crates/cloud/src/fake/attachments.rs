@@ -49,7 +49,10 @@ impl Venues {
                 seats.insert(guest.machine.clone(), (true, now));
             }
         }
-        for (_, seat) in seats.iter_mut().filter(|(id, it)| it.0 && call.unwanted.contains(*id)) {
+        for (_, seat) in seats
+            .iter_mut()
+            .filter(|(id, it)| it.0 && call.unwanted.iter().any(|it| it.machine == **id))
+        {
             *seat = (false, now);
         }
         Attendance { machines: self.look(&call.attachment, now), ..attendance }

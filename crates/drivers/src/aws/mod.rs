@@ -1,9 +1,11 @@
 //! Amazon Web Services.
 
+mod attach;
 mod backups;
 mod check;
 pub mod client;
 pub mod ec2;
+mod import;
 pub mod market;
 mod metrics;
 mod outlets;
@@ -12,7 +14,7 @@ mod policy;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use lowtide_cloud::{Account, Cloud, Outcome, Trial};
+use lowtide_cloud::{Account, Cloud, Imported, Machines, Outcome, Trial};
 use lowtide_model::{
     AwsAccess, Blueprint, Commitment, Discounts, Fleet, InstallationId, Market, ResourceId, Tags,
 };
@@ -70,8 +72,10 @@ impl Aws {
     }
 
     pub fn cloud(&self) -> Cloud {
+        let attacher = attach::Attacher::new(self.client.clone(), self.ec2.list_interval());
         let this = Arc::new(self.clone());
         Cloud::new(self.ec2.clone(), self.market.clone())
+            .with_attachments(Arc::new(attacher))
             .with_storage(self.ec2.clone())
             .with_metrics(this.clone())
             .with_backups(this.clone())
@@ -111,6 +115,10 @@ impl Account for Aws {
 
     async fn check(&self, installation: &InstallationId, fleets: &[Fleet]) -> Vec<Trial> {
         self.try_out(installation, fleets).await
+    }
+
+    async fn import(&self, group: &str) -> Outcome<Imported> {
+        Ok(import::import(&self.client, group).await?)
     }
 
     async fn release(&self, installation: &InstallationId) -> Outcome<()> {

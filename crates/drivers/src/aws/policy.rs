@@ -6,7 +6,7 @@ use lowtide_model::{AwsAccess, CommitmentKind, Fleet, InstallationId, Recipient,
 use serde_json::{Value, json};
 
 use super::{
-    backups,
+    attach, backups,
     client::{Operation, Scope},
     ec2::{self, notices, tags},
     market, metrics, outlets,
@@ -32,7 +32,15 @@ pub(super) fn operations(access: &AwsAccess, fleets: &[Fleet]) -> Vec<Operation>
             any(|fleet| fleet.strategy.commitments == Some(CommitmentKind::Spend)),
         ),
     ];
-    features.into_iter().filter(|(_, is_used)| *is_used).flat_map(|(it, _)| it).copied().collect()
+    let attachments =
+        fleets.iter().flat_map(|fleet| &fleet.attachments).flat_map(attach::operations);
+    features
+        .into_iter()
+        .filter(|(_, is_used)| *is_used)
+        .flat_map(|(it, _)| it)
+        .copied()
+        .chain(attachments)
+        .collect()
 }
 
 fn backs_up(fleet: &Fleet) -> bool {

@@ -3,8 +3,9 @@
 use std::{
     env,
     ffi::OsString,
+    fs::{self, Permissions},
     io,
-    os::unix::process::CommandExt,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     process::{Child, Command, Stdio},
 };
 
@@ -12,6 +13,7 @@ use lowtide_cloud::LaunchRequest;
 use lowtide_model::MachineId;
 
 use super::{folder::Folder, process::ProcessId, script::Script};
+use crate::SIGNAL_COMMAND;
 
 /// Tells a machine's processes from strangers when its keeper is gone.
 pub const ID_VARIABLE: &str = "LOWTIDE_MACHINE_ID";
@@ -45,6 +47,20 @@ impl WaitingKeeper {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
+        if let Some(credential) = &request.launch.credential {
+            let signal = folder.write("lowtide-signal", SIGNAL_COMMAND)?;
+            fs::set_permissions(signal, Permissions::from_mode(0o700))?;
+            let mut path = search_path();
+            path.extend([":".as_ref(), folder.path().as_os_str()]);
+            command
+                .env("PATH", path)
+                .env("LOWTIDE_MACHINE_URL", &credential.url)
+                .env("LOWTIDE_MACHINE_TOKEN", &credential.token);
+        }
+        if let Some(script) = &request.launch.shutdown_script {
+            let script = folder.write("shutdown", script.expose())?;
+            fs::set_permissions(script, Permissions::from_mode(0o700))?;
+        }
         detach(&mut command);
         let child = command.spawn()?;
         let pid = child.id().cast_signed();

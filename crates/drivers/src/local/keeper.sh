@@ -29,11 +29,30 @@ keep_log() {
     done
 }
 
+# Waiting to shut down does not keep a machine alive.
+watcher=
+if [ -e shutdown ]; then
+    (cd work && exec sh ../lowtide-signal on-shutdown sh -c ': >../leaving; ../shutdown') >shutdown.log 2>&1 &
+    watcher=$!
+fi
+
 run "$@" | keep_log
 
 # Daemons let go of the log, and the machine lives as long as they do.
 pause=0.02
-while children= && { read -r children <"/proc/$$/task/$$/children" || [ -n "$children" ]; }; do
+has_children() {
+    children=
+    read -r children <"/proc/$$/task/$$/children" || [ -n "$children" ]
+}
+while has_children && { [ "$children" != "$watcher" ] || [ -e leaving ]; }; do
     sleep "$pause"
     pause=${ending:-1}
+done
+
+# Only the watcher is left, and then what it had started.
+children=$watcher
+while [ -n "$children" ] && [ ! -e leaving ]; do
+    for child in $children; do kill "$child"; done
+    sleep 0.02
+    has_children
 done

@@ -142,9 +142,11 @@ impl Engine {
             Finding::Acted(fleet, fleet::Outcome { member, reply })
         };
         let job = match action {
-            Action::Launch { pool, lifecycle, launch, .. } => {
+            Action::Launch { pool, lifecycle, mut launch, .. } => {
+                let equipped = self.add_credential(&sight.name, &owner, &mut launch);
                 let request = LaunchRequest { owner, pool, lifecycle, launch };
                 let call = async move {
+                    equipped?;
                     machines.launch(&request).await.map(Box::new).map(Reply::Launched)
                 };
                 self.call(sight, Purpose::Launch, call, finding)

@@ -8,6 +8,7 @@ pub mod describe;
 pub mod destroy;
 pub mod events;
 pub mod get;
+pub mod import;
 pub mod interrupt;
 pub mod machine;
 pub mod pack;

@@ -39,6 +39,9 @@ pub struct Args {
     /// The address that e-mail comes from
     #[arg(long, env = "LOWTIDE_MAIL_FROM", value_name = "ADDRESS", requires = "smtp_url")]
     mail_from: Option<String>,
+    /// Where machines in linked clouds reach the API, to signal
+    #[arg(long, env = "LOWTIDE_PUBLIC_URL", value_name = "URL", value_parser = web_url)]
+    machine_url: Option<String>,
     /// Revoke every token, and write a new one to DIR/token
     #[arg(long)]
     new_token: bool,
@@ -72,6 +75,7 @@ impl Args {
         let data_dir = data_dir.context("there is no home directory; pass --data-dir")?;
         let mut config = Config::new(data_dir, self.listen);
         config.proxy.listen_address = self.proxy_address;
+        config.machine_url = self.machine_url;
         config.new_token = self.new_token;
         let mail =
             self.smtp_url.zip(self.mail_from).map(|(url, from)| MailSettings::new(&url, &from));
@@ -95,6 +99,12 @@ impl Args {
             LogFormat::Json => logs.with(lines.json().flatten_event(true)).init(),
         }
     }
+}
+
+fn web_url(text: &str) -> Result<String, &'static str> {
+    let host = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"));
+    let is_url = host.is_some_and(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_graphic()));
+    is_url.then(|| text.into()).ok_or("expected a URL such as https://lowtide.example.com")
 }
 
 async fn serve(config: Config) -> anyhow::Result<()> {

@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lowtide_model::{
-    CapacityUnit, EventKind, Guest, Health, MachineId, Phase, Presence, Span, Stage,
-};
+use lowtide_model::{EventKind, Guest, Health, MachineId, Phase, Presence, Span, Stage};
 
 use super::{Member, Pass, member::weight, roster::Roster};
 
@@ -159,7 +157,6 @@ impl Pass<'_> {
         let (fleet, target) = (self.input.fleet, self.goal.target);
         let batch = self.share_of_target(fleet.roll.batch_percent);
         let paced = match remaining {
-            Some(_) if fleet.capacity.unit != CapacityUnit::Machine => target,
             Some(remaining) => target.saturating_sub(remaining).saturating_add(batch),
             None => 0,
         };

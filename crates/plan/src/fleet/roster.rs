@@ -31,6 +31,8 @@ pub(super) struct Roster {
     failures: Option<Backoff>,
     /// Some call may have had an effect.
     touched: bool,
+    /// As in the last call.
+    expected: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,13 +103,13 @@ impl Roster {
     }
 
     fn call(&mut self, expected: u32) -> (u32, RollCall) {
-        (self.sent, self.look_at) = (Some(self.withdrawn), None);
+        (self.sent, self.look_at, self.expected) = (Some(self.withdrawn), None, expected);
         self.seats.values_mut().for_each(|seat| seat.asked = true);
         let guests = |wanted| self.seats.values().filter(move |it| it.wanted == wanted);
         let call = RollCall {
             attachment: self.attachment.clone(),
             wanted: guests(true).map(|seat| seat.guest.clone()).collect(),
-            unwanted: guests(false).map(|seat| seat.guest.machine.clone()).collect(),
+            unwanted: guests(false).map(|seat| seat.guest.clone()).collect(),
             expected,
             withdrawn: self.withdrawn,
         };
@@ -179,6 +181,7 @@ impl Pass<'_> {
                     look_at: Some(self.now),
                     failures: None,
                     touched: false,
+                    expected: 0,
                 });
             }
         }
@@ -228,6 +231,10 @@ impl Pass<'_> {
                 continue;
             }
             roster.seat(wanted);
+            // A predecessor's complaint may be about the old target.
+            if roster.remaining.is_some() && roster.expected != expected {
+                (roster.look_at, roster.trouble) = (Some(self.now), None);
+            }
             // Every call so far was refused, so nobody has anything to leave.
             let is_untouched = !roster.touched && roster.sent.is_none();
             roster.seats.retain(|_, seat| seat.wanted || !is_untouched);

@@ -1,8 +1,8 @@
 //! Bearer tokens.
 
 use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, header},
+    extract::{FromRequestParts, Request, State},
+    http::{HeaderMap, header, request::Parts},
     middleware::Next,
     response::Response,
 };
@@ -27,6 +27,23 @@ pub async fn require_token(
     let token = token.ok_or_else(|| refusal("this server does not know the token"))?;
     request.extensions_mut().insert(token);
     Ok(next.run(request).await)
+}
+
+/// What a machine has sent as its token, not yet checked.
+pub struct MachineToken(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for MachineToken {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        let refusal = || {
+            Failure::new(
+                ErrorCode::Unauthorized,
+                "send the machine's token, as `Authorization: Bearer TOKEN`",
+            )
+        };
+        Ok(Self(bearer(&parts.headers).ok_or_else(refusal)?.into()))
+    }
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {

@@ -2,12 +2,13 @@
 
 use axum::{Extension, Json, extract::State};
 use lowtide_api::*;
-use lowtide_model::ResourceId;
+use lowtide_model::{ResourceId, Signal};
 use lowtide_store::Token;
 use serde_json::{Value, json};
 
 use super::{
     App,
+    auth::MachineToken,
     extract::{Body, Path, Query},
     reply::{Exposition, Failure, Reply, WithStatus},
 };
@@ -140,4 +141,23 @@ pub async fn check_clouds(app: State<App>, Query(query): Query<CloudQuery>) -> R
 
 pub async fn savings(app: State<App>) -> Reply<Savings> {
     Ok(Json(app.engine.savings()))
+}
+
+pub async fn import_group(
+    app: State<App>,
+    Query(query): Query<ImportQuery>,
+) -> Reply<ImportedGroup> {
+    Ok(Json(app.engine.import_group(&query).await?))
+}
+
+pub async fn machine_orders(app: State<App>, token: MachineToken) -> Reply<MachineOrders> {
+    Ok(Json(app.engine.machine_orders(&token.0)?))
+}
+
+pub async fn signal_ready(app: State<App>, token: MachineToken) -> Reply<MachineOrders> {
+    Ok(Json(app.engine.signal(&token.0, Signal::Ready).await?))
+}
+
+pub async fn signal_done(app: State<App>, token: MachineToken) -> Reply<MachineOrders> {
+    Ok(Json(app.engine.signal(&token.0, Signal::ReadyToShutDown).await?))
 }

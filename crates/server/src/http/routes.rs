@@ -63,6 +63,12 @@ pub fn all() -> impl Iterator<Item = Route> {
     let open = routes! {
         GET "/healthz" health "Whether the server is up";
     };
+    // These check a machine's own token themselves.
+    let for_machines = routes! {
+        GET "machine" machine_orders "Tell a machine whether to shut down";
+        POST "machine/ready" signal_ready "Signal that a machine may get traffic";
+        POST "machine/done" signal_done "Signal that a machine may be terminated";
+    };
     let guarded = routes! {
         GET "/metrics" metrics "Prometheus metrics";
         GET "openapi.json" openapi "This document";
@@ -83,7 +89,8 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "events" list_events "Read or follow events";
         POST "interruptions" interrupt "Take spot machines of the local cloud away";
         GET "clouds/check" check_clouds "Try what the fleets need of their linked clouds, and give the least policy";
+        GET "clouds/import" import_group "Describe an Auto Scaling group as a fleet";
         GET "savings" savings "What each fleet has cost and saved";
     };
-    open.into_iter().map(|route| Route { open: true, ..route }).chain(guarded)
+    open.into_iter().chain(for_machines).map(|route| Route { open: true, ..route }).chain(guarded)
 }

@@ -6,6 +6,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::{
+    auth::MachineToken,
     extract::{Body, Path, Query},
     reply::{Exposition, Failure, WithStatus},
 };
@@ -48,6 +49,12 @@ fn respond(operation: &mut Value, status: &str, description: &str, content: Valu
 impl<T> Part for State<T> {}
 
 impl<T> Part for Extension<T> {}
+
+impl Part for MachineToken {
+    fn describe(operation: &mut Value, _: &mut SchemaGenerator) {
+        operation["security"] = json!([{"token": []}]);
+    }
+}
 
 /// The route's own path names it.
 impl<T> Part for Path<T> {}

@@ -4,6 +4,7 @@
 
 mod protocol;
 mod resources;
+mod signals;
 
 use std::time::Duration;
 

@@ -18,6 +18,8 @@ properties! {
         resource_id: String => required().refers(),
         /// For a fleet: the IANA time zone of its windows and scheduled tasks, such as `Europe/Berlin`. Unset, UTC.
         time_zone: String,
+        /// For a fleet: the Auto Scaling group in its region that is shrunk to nothing as the fleet's machines become healthy.
+        take_over_from: String,
         /// For a rule: path prefixes whose requests neither wake the fleet nor keep it awake.
         ignored_paths: Vec<String>,
         /// For a rule: the same for requests whose `User-Agent` contains one of these, in any letter case.
@@ -69,6 +71,7 @@ impl Definition for Options {
             target: ResourceId::new(self.resource_id.unwrap_or_default()),
             time_zone: (self.time_zone)
                 .and_then(|given| read("timeZone", &given, "an IANA time zone", zone, findings)),
+            predecessor: super::hardware::given(self.take_over_from),
             ignored,
             front: Front {
                 hides_progress: self.progress_page == Some(false),

@@ -4,6 +4,7 @@ use lowtide_spec::schema::{Property, Support, Type};
 use lowtide_spec::{Kind, Status, compat};
 use serde_json::{Value, json};
 
+use crate::attachments::attached;
 use crate::samples::{aws, full};
 use crate::scaling;
 
@@ -81,7 +82,13 @@ fn fleets_on_aws() -> Vec<Value> {
     });
     let action = json!({"statefulInstanceId": "ssi-1", "type": "pause"});
     let stateful = json!({"persistBlockDevices": true, "persistPrivateIp": true, "statefulInstanceActions": [action]});
-    vec![aws(plain), aws(stateful), aws(json!({"ebsBlockDevices": [growing]}))]
+    vec![
+        aws(plain),
+        aws(stateful),
+        attached("HTTP1"),
+        attached("GRPC"),
+        aws(json!({"ebsBlockDevices": [growing]})),
+    ]
 }
 
 fn leaves(kind: &Kind) -> impl Iterator<Item = (String, &Property)> {
@@ -167,7 +174,7 @@ fn compat_tells_what_checking_does() {
     };
     assert_eq!(status("spotinst:aws:Elastigroup", "instanceTypesSpots[]"), Some(Status::Honoured));
     assert_eq!(status("spotinst:aws:Elastigroup", "lifetimePeriod"), Some(Status::Noted));
-    assert_eq!(status("spotinst:aws:Elastigroup", "signals[].name"), Some(Status::Refused));
+    assert_eq!(status("spotinst:aws:Elastigroup", "signals[].name"), Some(Status::Honoured));
     assert_eq!(status("spotinst:multai:Balancer", "name"), Some(Status::Refused));
     assert_eq!(status("pulumi:providers:spotinst", "token"), Some(Status::Honoured));
     assert_eq!(status("spotinst:aws:Elastigroup", "tags[]"), None);

@@ -1,5 +1,6 @@
 //! Tests of checking, lowering, comparing and describing resources.
 
+mod attachments;
 mod check;
 mod diff;
 mod effects;

@@ -17,6 +17,9 @@ use super::{
     eventually,
 };
 
+/// Only written into user data. Nothing dials it.
+const MACHINE_URL: &str = "http://127.0.0.1:1";
+
 pub struct Lowtide<'a> {
     pub client: Client,
     account: &'a Account,
@@ -36,13 +39,22 @@ impl<'a> Lowtide<'a> {
     pub async fn unlinked(account: &'a Account, aws: AwsSettings) -> Self {
         let data = TempDir::new().unwrap();
         let usual = Config::new(data.path(), ([127, 0, 0, 1], 0).into());
-        Self::serve(account, Config { aws, local_cloud: None, ..usual }, data).await
+        Self::serve(
+            account,
+            Config { aws, local_cloud: None, machine_url: Some(MACHINE_URL.into()), ..usual },
+            data,
+        )
+        .await
     }
 
     async fn serve(account: &'a Account, config: Config, data: TempDir) -> Self {
         let server = Server::start(config.clone()).await.unwrap();
         let client = Client::new(server.url(), server.token()).unwrap();
         Self { client, account, server, config, _data: data }
+    }
+
+    pub fn url(&self) -> &str {
+        self.server.url()
     }
 
     pub async fn restart(self) -> Self {

@@ -12,6 +12,7 @@ mod request;
 pub mod retag;
 mod site;
 pub mod tags;
+mod user_data;
 
 use std::{sync::Arc, time::Duration};
 

@@ -2,12 +2,11 @@
 
 use std::net::IpAddr;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use lowtide_cloud::LaunchRequest;
 use lowtide_model::{Blueprint, Disk, Hardware, Interface, Lifecycle, Tagged, Tenancy};
 use serde_json::{Value, json};
 
-use super::{site::Image, tags};
+use super::{site::Image, tags, user_data};
 
 pub(super) struct Order<'a> {
     pub request: &'a LaunchRequest,
@@ -67,7 +66,7 @@ impl Order<'_> {
                     .filter(|_| self.hardware.burstable),
             },
             "Monitoring": {"Enabled": blueprint.detailed_monitoring},
-            "UserData": launch.user_data.as_ref().map(|data| STANDARD.encode(data.expose_bytes())),
+            "UserData": user_data::encoded(launch),
             "TagSpecification": self.tags(),
         })
     }

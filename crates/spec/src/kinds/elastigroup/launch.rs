@@ -35,7 +35,16 @@ const NOT_LOCAL: [(&str, &[&str]); 5] = [
     ),
     (
         "a local machine has a loopback address and no cloud network",
-        &["networkInterfaces", "securityGroups", "subnetIds"],
+        &[
+            "elasticIps",
+            "elasticLoadBalancers",
+            "integrationRoute53",
+            "itfs",
+            "networkInterfaces",
+            "securityGroups",
+            "subnetIds",
+            "targetGroupArns",
+        ],
     ),
     (
         "a local machine has no cloud identity, login or monitoring",

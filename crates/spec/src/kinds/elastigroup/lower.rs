@@ -7,6 +7,7 @@ use lowtide_model::{
     ReturnToSpot, Strategy, TimeZone, Vendor, Victim,
 };
 
+use super::attachments::check_judge;
 use super::roll::uses_probes;
 use super::{
     CapacityUnit, Elastigroup, HealthCheckType, Orientation, PerformAt, PlacementTenancy,
@@ -46,10 +47,16 @@ impl Elastigroup {
         let region = self.region_name(findings);
         let cloud = Cloud::named(region, "region", findings);
         let usual = Fleet::new(id, cloud.name.clone());
+        let roll_judge =
+            self.update_policy.as_ref().and_then(|it| it.roll_config.as_ref()?.health_check_type);
         let stateful = self.stateful(is_stateful, &cloud, findings);
         let (roll, roll_wait) = self.update_policy.take().unwrap_or_default().lower(findings);
         let policies = self.policies(&cloud, findings);
-        let launch = self.launch(&cloud, findings);
+        let mut launch = self.launch(&cloud, findings);
+        self.add_signals(&mut launch, &cloud, findings);
+        let attachments = self.attachments(&cloud, findings);
+        check_judge(self.health_check_type, "healthCheckType", &attachments, findings);
+        check_judge(roll_judge, "updatePolicy.rollConfig.healthCheckType", &attachments, findings);
         let name = findings.label("name", self.name.take()).unwrap_or(usual.name);
         let capacity = self.capacity(&cloud, findings);
         let tasks = self.scheduled_tasks.take();
@@ -63,6 +70,7 @@ impl Elastigroup {
             pools: self.pools(&cloud, findings),
             strategy: self.strategy(findings),
             launch,
+            attachments,
             healing: self.healing(findings),
             drain: self.draining_timeout.map_or(usual.drain, seconds),
             max_replacing_percent: self
@@ -231,7 +239,7 @@ impl Elastigroup {
                 && self.auto_healing.unwrap_or(usual.enabled),
             grace: self.health_check_grace_period.map_or(usual.grace, seconds),
             tolerance: tolerance.map_or(usual.tolerance, seconds),
-            ..usual
+            balancers: self.health_check_type.and_then(HealthCheckType::balancer_kind),
         }
     }
 

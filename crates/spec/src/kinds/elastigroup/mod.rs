@@ -1,12 +1,16 @@
 //! `spotinst:aws:Elastigroup`
 
+mod attachments;
 mod launch;
 mod lower;
 mod roll;
 mod scaling;
+mod signals;
 mod stateful;
+mod traffic_flow;
 mod verdicts;
 
+pub use attachments::{IntegrationRoute53, RecordSetType, Route53Domain, Route53RecordSet};
 pub use launch::{Image, ImageSet, ResourceRequirement};
 pub use roll::{FailureAction, OnFailure, RollAction, RollConfig, RollStrategy, UpdatePolicy};
 pub use stateful::{
@@ -14,6 +18,11 @@ pub use stateful::{
 };
 
 pub(super) use lowtide_model::MAX_CAPACITY;
+pub use signals::{Signal, SignalName};
+pub use traffic_flow::{
+    Itf, ItfListenerRule, ItfLoadBalancer, ItfMatcher, ItfTag, ItfTargetGroupConfig,
+    StaticTargetGroup, WeightStrategy,
+};
 
 use super::{
     CpuCredits, CpuOptions, DAY_SECONDS, EbsBlockDevice, EphemeralBlockDevice, Logging,
@@ -102,7 +111,7 @@ properties! {
         /// Seconds from a machine's last new request to its termination.
         draining_timeout: u32 => default(120).range(0, DAY_SECONDS),
 
-        /// What judges a machine's health. Under `HCS`, or unset, one that fails the fleet's health checks or EC2's status checks is replaced. Under `EC2` only the status checks get it replaced, and under `NONE` nothing does; it then only gets no traffic. The other types are refused.
+        /// What judges a machine's health. Under `HCS`, or unset, one that fails the fleet's health checks or EC2's status checks is replaced. Under `EC2` only the status checks get it replaced, and under `NONE` nothing does; it then only gets no traffic. `ELB` and `TARGET_GROUP` add the verdicts of those balancers. The other types are refused.
         health_check_type: HealthCheckType,
         /// Seconds after its launch in which a machine is not replaced for its health.
         health_check_grace_period: u32 => default(300).range(0, DAY_SECONDS),
@@ -166,6 +175,20 @@ properties! {
         stateful_deallocation: StatefulDeallocation,
         /// What is done once to stateful instances.
         stateful_instance_actions: Vec<StatefulInstanceAction>,
+        /// The classic load balancers that the machines join, by name.
+        elastic_load_balancers: Vec<String>,
+        /// The target groups that the machines join.
+        target_group_arns: Vec<String>,
+        /// Target groups that lowtide makes and weighs, so that larger machines get more traffic.
+        itfs: Vec<Itf>,
+        /// Names that answer with the healthy machines.
+        integration_route53: IntegrationRoute53,
+        /// Elastic addresses, by allocation id or address. Each machine takes one, while any is free.
+        elastic_ips: Vec<String>,
+        /// What each machine has to signal before it gets traffic, or before it ends.
+        signals: Vec<Signal>,
+        /// The script that each machine runs once it has drained, plain or in base64.
+        shutdown_script: String,
 
         /// The healthy capacity that a Pulumi create or update waits for.
         wait_for_capacity: u32 => range(0, MAX_CAPACITY),
@@ -255,9 +278,9 @@ choices! {
         Ec2 = "EC2",
         /// Nothing.
         None = "NONE",
-        /// A classic load balancer. Refused.
+        /// The fleet's health checks and its classic load balancers.
         Elb = "ELB",
-        /// A load balancer's target group. Refused.
+        /// The fleet's health checks and its target groups.
         TargetGroup = "TARGET_GROUP",
         /// Kubernetes. Refused.
         KubernetesNode = "K8S_NODE",

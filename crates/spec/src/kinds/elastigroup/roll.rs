@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lowtide_model::{OnRollFailure, RollPolicy};
+use lowtide_model::{BalancerKind, OnRollFailure, RollPolicy};
 
 use super::HealthCheckType;
 use crate::diagnostic::Diagnostic;
@@ -29,7 +29,7 @@ properties! {
         batch_size_percentage: u8 => default(20).range(1, 100),
         /// Seconds that a batch has to become healthy or, with no health check, has to last. Unset, `healthCheckGracePeriod`.
         grace_period: u32 => range(0, DAY_SECONDS),
-        /// What judges a batch. Under `HCS`, or unset, the fleet's health checks. Under `EC2` or `NONE` it only has to last its grace period.
+        /// What judges a batch. Under `HCS`, `ELB` or `TARGET_GROUP`, or unset, it passes once it serves. Under `EC2` or `NONE` it only has to last its grace period.
         health_check_type: HealthCheckType,
         /// What a batch does, and when it fails.
         strategy: RollStrategy,
@@ -57,6 +57,10 @@ properties! {
         action_type: FailureAction => default("DETACH_NEW"),
         /// Whether the earlier batches go back to the old settings too.
         should_handle_all_batches: bool => default(false),
+        /// How many of the latest batches go back, the failed one among them, unless all do.
+        batch_num: u32 => default(1).range(0, 100),
+        /// Seconds that the machines which a failure removes drain for. Unset, the fleet's `drainingTimeout`.
+        draining_timeout: u32 => range(0, DAY_SECONDS),
     }
 }
 
@@ -87,7 +91,7 @@ impl UpdatePolicy {
         let strategy = config.strategy.unwrap_or_default();
         let on_failure = strategy.on_failure.unwrap_or_default();
         if strategy.action == Some(RollAction::Restart) {
-            let message = "`RESTART_SERVER` is not supported: a roll replaces machines";
+            let message = "`RESTART_SERVER` is not supported: a restart takes up no new launch settings, and has no successor to cover for it";
             findings.error(format!("{CONFIG}.strategy.action"), message);
         }
         if on_failure.action_type == Some(FailureAction::DetachOld) {
@@ -110,11 +114,12 @@ impl UpdatePolicy {
                 .batch_min_healthy_percentage
                 .unwrap_or(usual.min_healthy_percent),
             drain: strategy.should_drain_instances.unwrap_or(usual.drain),
-            on_failure: match on_failure.should_handle_all_batches {
-                Some(true) => OnRollFailure::Undo,
+            on_failure: match (on_failure.should_handle_all_batches, on_failure.batch_num) {
+                (Some(true), _) => OnRollFailure::Undo,
+                (_, Some(count @ 2..)) => OnRollFailure::UndoLast(count),
                 _ => OnRollFailure::Halt,
             },
-            ..usual
+            failure_drain: on_failure.draining_timeout.map(seconds),
         };
         let timeout =
             config.wait_for_roll_timeout.filter(|timeout| *timeout > 0 && policy.on_change);
@@ -122,14 +127,26 @@ impl UpdatePolicy {
     }
 }
 
+impl HealthCheckType {
+    pub(super) fn balancer_kind(self) -> Option<BalancerKind> {
+        match self {
+            Self::Elb => Some(BalancerKind::Classic),
+            Self::TargetGroup => Some(BalancerKind::TargetGroup),
+            _ => None,
+        }
+    }
+}
+
 /// Whether machines are judged by the fleet's probes.
 pub(super) fn uses_probes(by: Option<HealthCheckType>, at: &str, findings: &mut Findings) -> bool {
     match by {
-        None | Some(HealthCheckType::HealthChecks) => true,
+        None
+        | Some(
+            HealthCheckType::HealthChecks | HealthCheckType::Elb | HealthCheckType::TargetGroup,
+        ) => true,
         Some(HealthCheckType::Ec2 | HealthCheckType::None) => false,
         Some(_) => {
-            let message =
-                "not supported: a fleet cannot ask a load balancer or an orchestrator yet";
+            let message = "not supported: a fleet cannot ask an orchestrator yet";
             let help = "use `HCS` with a `spotinst:HealthCheck`";
             findings.report(Diagnostic::error(at, message).with_help(help));
             true

@@ -5,18 +5,17 @@ use crate::schema::Verdict;
 
 pub(super) const VERDICTS: &[Verdict] = &[
     (
+        Refused("a hosted zone must be in the fleet's own AWS account"),
+        &["integrationRoute53.domains.spotinstAcctId"],
+    ),
+    (
         Noted("machines are billed by the second"),
         &["scalingStrategies.terminateAtEndOfBillingHour"],
     ),
     (Noted("the vendor gives it no meaning; see `minimumInstanceLifetime`"), &["lifetimePeriod"]),
-    (Refused("machines cannot take an elastic address yet"), &["elasticIps"]),
     (
         Noted("a failed roll always keeps the target capacity"),
         &["updatePolicy.rollConfig.strategy.onFailure.shouldDecrementTargetCapacity"],
-    ),
-    (
-        Refused("machines cannot join a cloud's load balancer or DNS yet"),
-        &["elasticLoadBalancers", "integrationRoute53", "itfs", "targetGroupArns"],
     ),
     (
         Refused("fleets cannot work with an orchestrator or a deployment service yet"),
@@ -35,18 +34,5 @@ pub(super) const VERDICTS: &[Verdict] = &[
     (
         Refused("the vendor has withdrawn its Multai load balancer"),
         &["integrationMultaiRuntime", "multaiTargetSets"],
-    ),
-    (
-        Refused("machines cannot signal or run a script at their end yet"),
-        &["shutdownScript", "signals"],
-    ),
-    (
-        Refused(
-            "a failed roll removes its last batch or all of them, with the fleet's own draining",
-        ),
-        &[
-            "updatePolicy.rollConfig.strategy.onFailure.batchNum",
-            "updatePolicy.rollConfig.strategy.onFailure.drainingTimeout",
-        ],
     ),
 ];

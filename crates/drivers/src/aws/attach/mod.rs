@@ -1,0 +1,156 @@
+//! What instances join and leave.
+
+mod addresses;
+mod balancer;
+mod predecessor;
+mod records;
+mod rule;
+mod split;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use lowtide_cloud::{Attachments, Outcome};
+use lowtide_model::{
+    Attachment, Attendance, Guest, InstallationId, Presence, RefusalKind, ResourceId, RollCall,
+};
+use serde_json::json;
+
+pub(super) use predecessor::describe_group;
+
+use super::{
+    client::{Client, Node, Operation},
+    ec2::{DESCRIBE_INSTANCES, filter},
+};
+use crate::call::{CachedBy, Cause, Failure};
+use balancer::{Balancer, Targeting};
+
+/// EC2 takes no more values in one filter.
+const IDS_PER_FILTER: usize = 200;
+
+pub struct Attacher {
+    client: Client,
+    interval: Duration,
+    targetings: CachedBy<String, Targeting>,
+}
+
+/// What an attachment needs to be allowed.
+pub(super) fn operations(attachment: &Attachment) -> Vec<Operation> {
+    match attachment {
+        Attachment::Balancer(_) => balancer::classic::OPERATIONS.into(),
+        Attachment::TargetGroup(_) => balancer::OPERATIONS.into(),
+        Attachment::Split(_) => {
+            [balancer::OPERATIONS, split::OPERATIONS, rule::OPERATIONS].concat()
+        }
+        Attachment::Record(_) => records::OPERATIONS.into(),
+        Attachment::Addresses(_) => addresses::OPERATIONS.into(),
+        Attachment::Predecessor(_) => predecessor::OPERATIONS.into(),
+    }
+}
+
+impl Attacher {
+    pub(super) fn new(client: Client, list_interval: Duration) -> Self {
+        // How a target group takes its targets never changes.
+        Self {
+            client,
+            interval: list_interval,
+            targetings: CachedBy::new(Duration::from_hours(24)),
+        }
+    }
+
+    /// The descriptions of those of `guests` that EC2 knows.
+    async fn describe(&self, guests: &[&Guest]) -> Result<Vec<Node>, Failure> {
+        let (ids, mut found): (Vec<_>, _) =
+            (guests.iter().map(|it| it.machine.as_str()).collect(), Vec::new());
+        for ids in ids.chunks(IDS_PER_FILTER) {
+            let input = json!({"Filter": [filter("instance-id", ids)]});
+            let instances = |it: &Node| Ok(it.items("instancesSet").cloned().collect::<Vec<_>>());
+            let pages =
+                self.client.list(&DESCRIBE_INSTANCES, input, "reservationSet", instances).await;
+            found.extend(pages.complete()?.into_iter().flatten());
+        }
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl Attachments for Attacher {
+    async fn call_roll(
+        &self,
+        installation: &InstallationId,
+        fleet: &ResourceId,
+        call: &RollCall,
+    ) -> Outcome<Attendance> {
+        let mut tally = Tally::default();
+        let mut calm = self.interval * 2;
+        match &call.attachment {
+            Attachment::Balancer(name) => {
+                self.balance(Ok(Balancer::Classic(name)), call, &mut tally).await
+            }
+            Attachment::TargetGroup(arn) => {
+                self.balance(self.target_group(arn).await, call, &mut tally).await
+            }
+            Attachment::Split(split) => {
+                self.split(installation, fleet, split, call, &mut tally).await
+            }
+            Attachment::Record(record) => {
+                // Route 53 takes five calls a second from a whole account, and only public addresses change.
+                calm *= if record.public { 1 } else { 10 };
+                self.name(fleet, record, call, &mut tally).await
+            }
+            Attachment::Addresses(pool) => self.address(pool, call, &mut tally).await,
+            Attachment::Predecessor(name) => self.take_over(name, call, &mut tally).await,
+        }?;
+        let Tally { attendance, unfinished } = tally;
+        let is_moving = |it: &Presence| !matches!(it, Presence::In | Presence::Absent);
+        let in_flux = unfinished || attendance.machines.values().any(is_moving);
+        Ok(Attendance {
+            look_again_in: if in_flux { self.interval / 3 } else { calm },
+            ..attendance
+        })
+    }
+}
+
+/// A roll call's answer in the making. Once anything may have changed, a failure goes in here and is not returned.
+#[derive(Default)]
+struct Tally {
+    attendance: Attendance,
+    unfinished: bool,
+}
+
+impl Tally {
+    fn set(&mut self, guest: &Guest, presence: Presence) {
+        self.attendance.machines.insert(guest.machine.clone(), presence);
+    }
+
+    fn complain(&mut self, trouble: String) {
+        self.attendance.trouble.get_or_insert(trouble);
+    }
+
+    /// A change that failed is tried again at the next call. Only one that will not mend by itself is trouble.
+    fn note<T>(&mut self, outcome: Result<T, Failure>) -> Option<T> {
+        let keep = |failure: Failure| {
+            self.unfinished = true;
+            if matches!(failure.cause, Cause::Refused(RefusalKind::Rejected) | Cause::Credentials) {
+                self.complain(failure.message);
+            }
+        };
+        outcome.map_err(keep).ok()
+    }
+}
+
+/// With nobody to put in, an attachment that is gone is as good as an empty one.
+fn unless_gone<T: Default>(
+    outcome: Result<T, Failure>,
+    codes: &[&str],
+    call: &RollCall,
+) -> Result<T, Failure> {
+    match outcome {
+        Err(failure)
+            if codes.contains(&&*failure.code) && (call.withdrawn || !call.unwanted.is_empty()) =>
+        {
+            Ok(T::default())
+        }
+        outcome => outcome,
+    }
+}
