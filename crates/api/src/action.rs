@@ -1,6 +1,6 @@
 //! Things that a person asks for once.
 
-use lowtide_model::{MachineId, ResourceId, SeatId, SeatVerb, Zone};
+use lowtide_model::{MachineId, Posture, ResourceId, SeatId, SeatVerb, Zone};
 
 messages! {
     /// Replaces a fleet's machines in batches, or resumes a roll that halted.
@@ -17,6 +17,14 @@ messages! {
         pub verb: SeatVerb,
         /// All of them by default, recycled a few at a time. To deallocate, it is required.
         pub instance: Option<SeatId>,
+    }
+
+    /// Keeps a rule's target awake or asleep, whatever its schedules and its traffic.
+    #[serde(deny_unknown_fields)]
+    pub struct Keep {
+        pub posture: Posture,
+        /// For how long, from now.
+        pub seconds: u64,
     }
 
     /// Takes spot machines of the local cloud away, as a real cloud would.

@@ -15,6 +15,22 @@ messages! {
 
     pub struct Savings {
         pub fleets: Vec<FleetSavings>,
+        /// What a rule saves on a fleet is part of that fleet's saving too.
+        pub rules: Vec<RuleSavings>,
+    }
+
+    pub struct RuleSavings {
+        pub id: ResourceId,
+        pub stack: Option<String>,
+        pub name: String,
+        /// When the sums began.
+        pub since: Time,
+        /// Nothing was stopped, and the sums say what would have been.
+        pub dry_run: bool,
+        pub asleep_seconds: u64,
+        /// Against what the target cost when it was last awake. Unset if its price is not known.
+        pub saved: Option<Money>,
+        pub now: Option<Cost>,
     }
 
     pub struct FleetSavings {

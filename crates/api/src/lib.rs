@@ -20,9 +20,9 @@ mod resource;
 mod stack;
 mod status;
 
-pub use action::{Interrupt, Interrupted, Roll, SeatAction, Victims};
+pub use action::{Interrupt, Interrupted, Keep, Roll, SeatAction, Victims};
 pub use cloud::{CloudQuery, CloudReport, CloudReports, CloudTrial, ImportQuery, ImportedGroup};
-pub use cost::{Cost, FleetSavings, Savings};
+pub use cost::{Cost, FleetSavings, RuleSavings, Savings};
 pub use error::{Error, ErrorCode};
 pub use event::{EventPage, EventQuery, EventRecord};
 pub use lowtide_spec::{Declaration, Diagnostic, Severity};

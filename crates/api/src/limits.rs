@@ -21,3 +21,6 @@ pub const INTERRUPTION_SECONDS: f64 = 604_800.0;
 pub fn body_too_large() -> Error {
     Error::new(ErrorCode::TooLarge, format!("the request is larger than {} MiB", BODY_BYTES >> 20))
 }
+
+/// The longest that a rule can be kept awake or asleep by hand.
+pub const OVERRIDE_SECONDS: u64 = 366 * 86_400;

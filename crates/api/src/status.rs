@@ -119,5 +119,9 @@ messages! {
         pub held: u32,
         /// Where the proxy listens for this rule.
         pub listening: Vec<SocketAddr>,
+        /// What `lowtide wake` or `lowtide sleep` has asked for.
+        pub by_hand: Option<lowtide_model::Override>,
+        /// Why the last wake missed its deadline, until one succeeds.
+        pub wake_failure: Option<String>,
     }
 }

@@ -2,7 +2,7 @@
 
 use lowtide_api::{
     CloudQuery, CloudReports, EventPage, EventQuery, ImportQuery, ImportedGroup, Interrupt,
-    Interrupted, Resource, Roll, Savings, SeatAction,
+    Interrupted, Keep, Resource, Roll, Savings, SeatAction,
 };
 use lowtide_model::ResourceId;
 use reqwest::Method;
@@ -34,6 +34,16 @@ impl Client {
     ) -> Result<Resource> {
         let path = ["resources", fleet.as_str(), "stateful"];
         self.request(Method::POST, &path).body(action).send().await
+    }
+
+    /// Keeps a rule's target awake or asleep for a time.
+    pub async fn override_rule(&self, rule: &ResourceId, keep: &Keep) -> Result<Resource> {
+        self.request(Method::PUT, &["resources", rule.as_str(), "override"]).body(keep).send().await
+    }
+
+    /// Hands a rule back to its schedules and its traffic.
+    pub async fn cancel_override(&self, rule: &ResourceId) -> Result<Resource> {
+        self.request(Method::DELETE, &["resources", rule.as_str(), "override"]).send().await
     }
 
     /// Takes spot machines of the local cloud away.

@@ -10,6 +10,7 @@ mod desired;
 mod engine;
 mod metrics;
 mod notify;
+mod overrides;
 mod probe;
 mod signals;
 mod state;

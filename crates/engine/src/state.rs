@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Setup, Traffic,
-    control::{Agenda, Assignment, Deadlines, Lanes, Remembered, Sight, Tended, Urgency},
+    control::{Agenda, Assignment, Deadlines, Lanes, Mentions, Remembered, Sight, Tended, Urgency},
     desired::Catalog,
 };
 
@@ -30,6 +30,8 @@ pub struct State {
     pub links_changed: bool,
     /// Fleets that wait to learn what they can buy.
     pub unfitted: BTreeSet<ResourceId>,
+    /// By rule.
+    pub mentions: BTreeMap<ResourceId, Mentions>,
     pub agenda: Agenda,
     /// When each fleet's next probe is due.
     pub probing: Deadlines<ResourceId>,
@@ -64,6 +66,7 @@ impl State {
             links: BTreeMap::new(),
             links_changed: false,
             unfitted: BTreeSet::new(),
+            mentions: BTreeMap::new(),
             agenda: Agenda::default(),
             probing: Deadlines::default(),
             probe_lanes: Lanes::new(PROBES_AT_ONCE),
@@ -111,6 +114,7 @@ impl State {
             tended.publish(traffic);
             self.agenda.add(&id, Urgency::Routine, now);
         }
+        self.retie(now);
     }
 
     pub fn retire(&mut self, id: &ResourceId) {

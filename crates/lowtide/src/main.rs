@@ -11,6 +11,7 @@ mod views;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use lowtide_model::Posture;
 
 /// Spot fleets and sleep on idle, to cut a cloud bill without cutting availability.
 #[derive(Parser)]
@@ -43,12 +44,16 @@ enum Command {
     Events(commands::events::Args),
     /// Explain the last move and the present wait
     Why(commands::why::Args),
-    /// Show what each fleet has cost and saved
+    /// Show what each fleet and rule has cost and saved
     Savings(commands::savings::Args),
     /// Replace a fleet's machines in batches, or undo that
     Roll(commands::roll::Args),
     /// Pause, resume, recycle or deallocate stateful instances
     Stateful(commands::stateful::Args),
+    /// Keep a rule's target awake for a time
+    Wake(commands::keep::Args),
+    /// Keep a rule's target asleep for a time
+    Sleep(commands::keep::Args),
     /// Take spot machines of the local cloud away, to see a fleet cope
     Interrupt(commands::interrupt::Args),
     /// Replay a spot market through the planner, beside other policies
@@ -88,6 +93,8 @@ impl Command {
             Self::Savings(args) => args.run(),
             Self::Roll(args) => args.run(),
             Self::Stateful(args) => args.run(),
+            Self::Wake(args) => args.run(Posture::Awake),
+            Self::Sleep(args) => args.run(Posture::Asleep),
             Self::Interrupt(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::Pack(args) => args.run(),

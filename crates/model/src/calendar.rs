@@ -44,15 +44,24 @@ fn minute_of_week(text: &str) -> Result<u32, WindowError> {
     let (hour, minute) = clock.split_once(':').ok_or(WindowError::Shape)?;
     let days_before = (0..).zip(DAYS).find(|(_, name)| name.eq_ignore_ascii_case(day));
     let (days_before, _) = days_before.ok_or_else(|| WindowError::Day(day.into()))?;
-    match (hour.parse::<u32>(), minute.parse::<u32>()) {
-        (Ok(hour @ 0..24), Ok(minute @ 0..60)) | (Ok(hour @ 24), Ok(minute @ 0)) => {
-            Ok((days_before * 24 + hour) * 60 + minute)
-        }
-        _ => Err(WindowError::Clock(clock.into())),
-    }
+    let minutes = WeeklyWindow::minute_of_day(hour, minute);
+    Ok(days_before * 24 * 60 + minutes.ok_or_else(|| WindowError::Clock(clock.into()))?)
 }
 
 impl WeeklyWindow {
+    /// From `start` minutes after Monday began, for `minutes`, which are less than a week.
+    pub fn lasting(start: u32, minutes: u32) -> Self {
+        Self { start: start % WEEK_MINUTES, end: (start + minutes) % WEEK_MINUTES }
+    }
+
+    /// Reads a time from 00:00 to 24:00.
+    pub fn minute_of_day(hour: &str, minute: &str) -> Option<u32> {
+        match (hour.parse().ok()?, minute.parse().ok()?) {
+            (hour @ 0..24, minute @ 0..60) | (hour @ 24, minute @ 0) => Some(hour * 60 + minute),
+            _ => None,
+        }
+    }
+
     fn contains(self, minute: u32) -> bool {
         if self.start < self.end {
             (self.start..self.end).contains(&minute)

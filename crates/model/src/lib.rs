@@ -30,6 +30,7 @@ mod signal;
 mod split;
 mod stateful;
 mod time;
+mod timetable;
 
 pub use attachment::{
     Attachment, Attendance, BalancerKind, DnsRecord, Guest, Presence, RollCall, Stage,
@@ -63,7 +64,7 @@ pub use pod::{
 pub use probe::{Health, Probe, ProbeProtocol};
 pub use resources::Resources;
 pub use route::{Certificate, Front, Route, Scheme};
-pub use rule::{Activity, Gate, IgnoredCallers, Rule, RuleCapacity, Slumber};
+pub use rule::{Activity, Gate, IgnoredCallers, Need, Rule, RuleCapacity, Slumber};
 pub use scaling::{
     Comparison, Direction, Forecast, Measure, Resize, Response, ScalingPolicy, Source,
 };
@@ -75,3 +76,4 @@ pub use stateful::{
     SeatVerb, Stateful,
 };
 pub use time::{Span, Time};
+pub use timetable::{Override, Posture, Timetable};

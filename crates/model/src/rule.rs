@@ -16,6 +16,7 @@ pub struct Rule {
     pub idle: Duration,
     /// Record each stop that would be made, and make none.
     pub dry_run: bool,
+    pub needs: Vec<Need>,
     pub routes: Vec<Route>,
     /// The host names that the routes answer to, in lower case. With none, they answer to any.
     pub hosts: Vec<String>,
@@ -41,6 +42,14 @@ impl Rule {
         ports.dedup();
         ports.into_iter().map(Probe::tcp).collect()
     }
+}
+
+/// Another rule, whose target is awake before this one's starts and until it has stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    pub rule: ResourceId,
+    /// How long it must have been awake.
+    pub delay: Duration,
 }
 
 /// What the fleet is woken to.

@@ -71,6 +71,7 @@ fn rule(number: u32, listen_port: u16, target_port: u16) -> Rule {
         capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
         idle: Duration::from_secs(900),
         dry_run: false,
+        needs: Vec::new(),
         routes: vec![Route::http(listen_port, target_port)],
         probes: Vec::new(),
         front: Default::default(),

@@ -7,12 +7,12 @@ use crate::check::Checked;
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::findings::{Findings, Purpose};
 use crate::kind::{Kind, Resource, Role};
-use crate::kinds::RuleScaleGroup;
+use crate::kinds::{Repeat, RuleScaleGroup, Schedule, ScheduleType};
 use crate::schema::declare::properties;
 use crate::schema::{Inputs, Object, Support, Typed, Verdict};
 use crate::token;
 
-static FUNCTIONS: [Function; 2] = [
+static FUNCTIONS: [Function; 3] = [
     Function::new::<RuleQuery, FoundRule>(
         "harness:autostopping/getRuleScaleGroup:getRuleScaleGroup",
         &[(
@@ -35,6 +35,12 @@ static FUNCTIONS: [Function; 2] = [
         &[],
         |kind| kind.role == Role::Rule,
         all_rules,
+    ),
+    Function::new::<ScheduleQuery, FoundSchedule>(
+        "harness:autostopping/getSchedule:getSchedule",
+        &[],
+        |kind| kind.token == Schedule::TOKEN,
+        one_schedule,
     ),
 ];
 
@@ -61,6 +67,36 @@ properties! {
         idle_time_mins: f64 => required(),
         /// Whether it only records the stops that it would make.
         dry_run: bool => required(),
+    }
+
+    /// Finds the one schedule of a type.
+    pub struct ScheduleQuery {
+        /// Its type.
+        schedule_type: ScheduleType => required(),
+    }
+
+    /// The schedule that was found.
+    pub struct FoundSchedule {
+        /// Its id.
+        id: String => required(),
+        /// Its id.
+        identifier: f64 => required(),
+        /// Its name.
+        name: String => required(),
+        /// Its type.
+        schedule_type: ScheduleType => required(),
+        /// The zone of its dates and times.
+        time_zone: String => required(),
+        /// The rules that follow it.
+        rules: Vec<f64> => required(),
+        /// When it comes into force.
+        starting_from: String,
+        /// When it ends.
+        ending_on: String,
+        /// Its weekly windows.
+        repeats: Vec<Repeat>,
+        /// Its strength, 1 being the greatest.
+        priority: u32,
     }
 
     /// Lists rules.
@@ -226,4 +262,17 @@ fn all_rules(arguments: &Value, rules: &[Stored], _: Option<&str>) -> Result<Val
             .then(|| json!({"id": id, "name": name, "kind": KIND, "cloudConnectorId": connector}))
     });
     Ok(json!({"id": "rules", "rules": summaries.collect::<Vec<_>>()}))
+}
+
+fn one_schedule(arguments: &Value, all: &[Stored], sdk: Option<&str>) -> Result<Value, Diagnostic> {
+    const PATH: &str = "scheduleType";
+    let wanted = arguments[PATH].as_str().unwrap_or_default();
+    let is_wanted = |given: &str| given.trim().eq_ignore_ascii_case(wanted);
+    let found = all.iter().filter(|it| it.properties[PATH].as_str().is_some_and(is_wanted));
+    match found.collect::<Vec<_>>()[..] {
+        [it] => Ok(it.kind.values(Some(it.id), it.properties, sdk)),
+        ref found => {
+            Err(Diagnostic::error(PATH, format!("{} schedules are of this type", found.len())))
+        }
+    }
 }

@@ -14,20 +14,21 @@ use crate::diff::{self, Change};
 use crate::findings::{Findings, Purpose};
 use crate::kinds::{
     Account, Cloud, Credentials, DataIntegration, Elastigroup, HealthCheck, Options,
-    RuleScaleGroup, Subscription, Suspension,
+    RuleScaleGroup, Schedule, Subscription, Suspension,
 };
 use crate::lowered::Lowered;
 use crate::schema::{Inputs, Object, Property, Typed, Verdict};
 use crate::token;
 use crate::value::UNKNOWN;
 
-static KINDS: [Kind; 10] = [
+static KINDS: [Kind; 11] = [
     Kind::of::<Elastigroup>(),
     Kind::of::<HealthCheck>(),
     Kind::of::<Suspension>(),
     Kind::of::<Subscription>(),
     Kind::of::<DataIntegration>(),
     Kind::of::<RuleScaleGroup>(),
+    Kind::of::<Schedule>(),
     Kind::of::<Options>(),
     Kind::of::<Cloud>(),
     Kind::of::<Account>(),

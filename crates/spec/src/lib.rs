@@ -28,6 +28,7 @@ pub mod path;
 pub mod schema;
 mod stack;
 mod surface;
+mod ties;
 mod together;
 mod token;
 mod value;
@@ -40,7 +41,10 @@ pub use export::{
 };
 pub use file::{Excerpt, Located, MAX_DEPTH, MAX_FILE_BYTES, ResourceFile};
 pub use findings::Purpose;
-pub use function::{FoundRule, FoundRules, Function, RuleQuery, RuleSummary, RulesQuery, Stored};
+pub use function::{
+    FoundRule, FoundRules, FoundSchedule, Function, RuleQuery, RuleSummary, RulesQuery,
+    ScheduleQuery, Stored,
+};
 pub use kind::{IdStyle, Kind, Resource, Role};
 pub use lowered::{Assembly, Lowered, Settings, Wait, assemble};
 pub use package::{HarnessSettings, Package, ServerSettings, SpotSettings};

@@ -44,6 +44,13 @@ pub enum Lowered {
         /// The property that each of its routes came from.
         route_paths: Vec<String>,
     },
+    /// Times at which rules keep their targets awake or asleep.
+    Timetable {
+        /// The times.
+        timetable: Box<lowtide_model::Timetable>,
+        /// The rules.
+        rules: Vec<ResourceId>,
+    },
     /// Settings that the vendors' resources lack.
     Options(Settings),
     /// Access to a cloud account.
@@ -95,6 +102,7 @@ impl Lowered {
             Self::HealthCheck { fleet, .. } => Some((fleet, "resourceId")),
             Self::Suspension { fleet, .. } => Some((fleet, "groupId")),
             Self::Rule { rule, .. } => Some((&rule.fleet, "scaleGroup.id")),
+            Self::Timetable { .. } => None,
             Self::Options(settings) => Some((&settings.target, "resourceId")),
         }
     }
@@ -159,7 +167,7 @@ impl Assembly {
                 }
             }
             (Lowered::HealthCheck { .. } | Lowered::Suspension { .. }, None) => {}
-            (Lowered::Link { .. } | Lowered::Account, _) => {}
+            (Lowered::Link { .. } | Lowered::Account | Lowered::Timetable { .. }, _) => {}
         }
     }
 }

@@ -45,7 +45,7 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
             addresses.insert(target.as_str(), *at);
         }
     }
-    let mut diagnostics = Vec::new();
+    let mut diagnostics = crate::ties::check(members, complete);
     for member in members {
         if let Lowered::Fleet { fleet, .. } = member.lowered {
             let faults = archive_faults(fleet, &by_id, complete);

@@ -62,7 +62,10 @@ impl Engine {
             unlinked.iter().for_each(|link| state.retire(link));
             state.follow_links(self.0.setup.connector.as_deref());
         }
-        let jobs = drafts.into_iter().flat_map(|draft| self.put_in_effect(&mut state, draft, now));
+        let jobs = drafts.into_iter().flat_map(|draft| {
+            let rule = state.rule_of(&draft.fleet);
+            state.telling_neighbours(rule, now, |state| self.put_in_effect(state, draft, now))
+        });
         let jobs = jobs.collect();
         self.0.metrics.turn_took(began.elapsed());
         self.announce_change();
@@ -72,9 +75,7 @@ impl Engine {
     fn draft_what_is_due(&self, state: &mut State) -> Vec<Draft> {
         let now = self.now();
         for rule in self.0.setup.doorbell.take() {
-            if let Some(fleet) = state.catalog.fleet_of_rule(&rule) {
-                state.agenda.add(fleet, Urgency::Wake, now);
-            }
+            state.nudge(&rule, now);
         }
         let (mut drafts, mut size, mut purse) = (Vec::new(), 0, Purse::default());
         while size < TURN_SIZE
@@ -122,6 +123,7 @@ impl Engine {
         }
         let allowance = purse.allowance(state, tended);
         let circumstances = Circumstances {
+            ties: &rule.map(|rule| state.ties(rule)).unwrap_or_default(),
             market,
             allowance: &allowance,
             activity: activity.as_ref(),

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use lowtide_model::{
-    Activity, Event, Market, Phase, Readings, ResourceId, RollCall, Slumber, Time,
-};
+use lowtide_model::{Activity, Event, Market, Phase, Readings, ResourceId, RollCall, Time};
 use lowtide_plan::{
+    cost,
     fleet::{self, Demand, Member, Roll, RollState},
     scaling, sleep,
 };
@@ -33,6 +32,7 @@ pub struct Draft {
 }
 
 pub struct Circumstances<'a> {
+    pub ties: &'a sleep::Ties<'a>,
     pub market: &'a Market,
     pub allowance: &'a fleet::Allowance,
     pub activity: Option<&'a Activity>,
@@ -43,7 +43,7 @@ pub struct Circumstances<'a> {
 
 impl Tended {
     pub fn draft(&self, circumstances: &Circumstances) -> Draft {
-        let Circumstances { market, allowance, activity, readings, now, seed } = *circumstances;
+        let Circumstances { market, allowance, activity, readings, now, seed, .. } = *circumstances;
         // After the clock is set back, an old listing would seem to cover launches that came later.
         let complete_as_of = self.complete_as_of.filter(|time| *time <= now);
         let assignment = &self.assignment;
@@ -66,6 +66,9 @@ impl Tended {
             let input = sleep::Input {
                 rule,
                 activity,
+                ties: circumstances.ties,
+                obstacle: &|| self.unreadiness(),
+                target_stopped: memory.fleet.members.is_empty(),
                 target_ready: was_ready,
                 target_rolling: was_rolling,
                 now,
@@ -104,7 +107,12 @@ impl Tended {
         events
             .extend(scaled.events.into_iter().chain(step.events).map(|event| (id.clone(), event)));
 
-        let ready = step.status.ready && memory.sleep.state != Slumber::Asleep;
+        if let Some(rule) = rule {
+            let estimate =
+                || Some(cost::estimate(&assignment.fleet, Some(rule.capacity), market).actual);
+            memory.sleep.account(Some(memory.fleet.ledger.rates().actual), estimate, now);
+        }
+        let ready = step.status.ready && memory.sleep.wants_target();
         if rule.is_some() && (ready, step.status.rolling) != (was_ready, was_rolling) {
             rule_wake = Some(now);
         }
@@ -132,7 +140,8 @@ impl Tended {
                 ready,
                 quiet,
             },
-            requests_held: activity.is_some_and(|activity| activity.held > 0),
+            requests_held: activity.is_some_and(|activity| activity.held > 0)
+                || circumstances.ties.is_awaited(),
             next_wake: step
                 .next_wake
                 .into_iter()

@@ -15,9 +15,11 @@ mod run;
 mod sight;
 mod stock;
 mod tended;
+mod ties;
 
 pub(crate) use agenda::{Agenda, Deadlines, Urgency};
 pub use job::{Job, Purpose, Report};
 pub(crate) use job::{Lanes, guarded};
 pub(crate) use sight::Sight;
 pub(crate) use tended::{Assignment, Remembered, Tended};
+pub(crate) use ties::Mentions;

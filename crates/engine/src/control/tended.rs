@@ -105,8 +105,8 @@ impl Tended {
 
     /// For while nothing can be recorded: a stop that cannot be finished must not hold requests up.
     pub fn publish_unrecorded(&self, traffic: &dyn Traffic) {
-        let asleep = self.sleep().is_some_and(|sleep| sleep.state == Slumber::Asleep);
-        self.publish_with(traffic, if asleep { Gate::Shut } else { Gate::Open });
+        let asleep = self.sleep().filter(|sleep| sleep.state == Slumber::Asleep);
+        self.publish_with(traffic, asleep.map_or(Gate::Open, sleep::Memory::gate));
     }
 
     fn publish_with(&self, traffic: &dyn Traffic, gate: Gate) {

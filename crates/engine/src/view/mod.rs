@@ -2,6 +2,7 @@
 
 mod events;
 mod resources;
+mod rules;
 mod status;
 
 use lowtide_api::Cost;

@@ -77,7 +77,7 @@ impl Engine {
         });
         let mut fleets: Vec<_> = fleets.collect();
         fleets.sort_by(|a, b| (&a.stack, &a.name).cmp(&(&b.stack, &b.name)));
-        Savings { fleets }
+        Savings { fleets, rules: state.rule_savings(now) }
     }
 
     pub(crate) fn show(&self, state: &State, entry: &Entry, query: &ReadQuery) -> Resource {

@@ -19,6 +19,9 @@ use crate::{
 impl Engine {
     pub(super) fn status(&self, state: &State, entry: &Entry) -> Status {
         let deleting = entry.stored.deleted;
+        if let Ok(Lowered::Timetable { timetable, .. }) = &entry.lowered {
+            return super::rules::timetable_status(timetable, self.now());
+        }
         if let Ok(Lowered::Link { .. } | Lowered::Account) = entry.lowered {
             return Status { deleting, settled: !deleting, ..Status::default() };
         }
@@ -65,6 +68,8 @@ impl Engine {
             in_flight: activity.as_ref().map_or(0, |activity| activity.in_flight),
             held: activity.as_ref().map_or(0, |activity| activity.held),
             listening: traffic.listening(rule),
+            by_hand: sleep.and_then(|sleep| sleep.by_hand),
+            wake_failure: sleep.and_then(|sleep| sleep.failure.clone()),
         }
     }
 }

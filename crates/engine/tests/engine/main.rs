@@ -16,4 +16,5 @@ mod sending;
 mod sleep;
 mod stacks;
 mod stateful;
+mod timetables;
 mod views;

@@ -10,6 +10,7 @@ pub mod events;
 pub mod get;
 pub mod import;
 pub mod interrupt;
+pub mod keep;
 pub mod machine;
 pub mod pack;
 pub mod preview;

@@ -1,8 +1,8 @@
 //! `lowtide savings`
 
 use anstyle::Style;
-use lowtide_api::FleetSavings;
-use lowtide_model::{Money, Rate};
+use lowtide_api::{FleetSavings, RuleSavings};
+use lowtide_model::{Money, Rate, Span};
 
 use crate::{
     output::{self, BOLD, Cell, DIM, PLAIN, Table},
@@ -23,7 +23,7 @@ impl Args {
             if self.remote.json {
                 return output::json(&savings);
             }
-            if savings.fleets.is_empty() {
+            if savings.fleets.is_empty() && savings.rules.is_empty() {
                 output::note("No fleets.");
                 return Ok(());
             }
@@ -40,8 +40,13 @@ impl Args {
                     table.row(row(BOLD, [title.into(), String::new()], &fleets));
                 }
             }
-            let sources = views::price_sources(savings.fleets.iter().map(|fleet| &fleet.now));
-            output::line(format!("{table}\n{}", output::paint(DIM, format!("Prices: {sources}"))))
+            let of_fleets = (!savings.fleets.is_empty()).then(|| table.to_string());
+            let of_rules = (!savings.rules.is_empty()).then(|| rules(&savings.rules).to_string());
+            output::line(Vec::from_iter(of_fleets.into_iter().chain(of_rules)).join("\n\n"))?;
+            let costs = savings.rules.iter().flat_map(|rule| &rule.now);
+            let sources =
+                views::price_sources(savings.fleets.iter().map(|it| &it.now).chain(costs));
+            output::line(output::paint(DIM, format!("Prices: {sources}")))
         })
     }
 }
@@ -55,4 +60,20 @@ fn row(style: Style, titles: [String; 2], fleets: &[&FleetSavings]) -> Vec<Cell>
     let figures = [now.to_string()].into_iter().chain(amounts).chain([share]);
     let titles = titles.into_iter().map(|title| Cell::styled(style, title));
     titles.chain(figures.map(|figure| Cell::styled(style, figure).right())).collect()
+}
+
+fn rules(rules: &[RuleSavings]) -> Table {
+    let mut table = Table::new(&["RULE", "SINCE", "ASLEEP", "SAVED", ""]);
+    for rule in rules {
+        let asleep = Span(std::time::Duration::from_secs(rule.asleep_seconds));
+        let cell = |text: String| Cell::styled(PLAIN, text);
+        table.row(vec![
+            cell(lowtide_api::label(rule.stack.as_deref(), &rule.name)),
+            cell(rule.since.to_string()),
+            cell(asleep.to_string()).right(),
+            cell(views::or_dash(rule.saved)).right(),
+            Cell::styled(DIM, if rule.dry_run { "if it were not a dry run" } else { "" }),
+        ]);
+    }
+    table
 }

@@ -49,5 +49,6 @@ fn reasons(resource: &Resource) -> Value {
         "state": views::status::state(status).1,
         "trouble": status.trouble,
         "why": status.why,
+        "wakeFailure": status.sleep.as_ref().and_then(|sleep| sleep.wake_failure.as_ref()),
     })
 }

@@ -58,6 +58,8 @@ pub fn why(resource: &Resource, now: Time) -> Vec<String> {
         let ago = status.why.last_move_at.map(|at| format!(" ({} ago)", status::age(at, now)));
         field("Last move", format!("{last_move}{}", ago.unwrap_or_default()));
     }
+    let failure = status.sleep.as_ref().and_then(|sleep| sleep.wake_failure.clone());
+    failure.into_iter().for_each(|cause| field("Last wake", cause));
     status.why.waiting_on.iter().for_each(|wait| field("Waiting", wait.clone()));
     lines
 }

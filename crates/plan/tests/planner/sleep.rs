@@ -24,6 +24,7 @@ impl Site {
             capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
             idle: secs(60),
             dry_run: false,
+            needs: Vec::new(),
             routes: vec![],
             hosts: vec![],
             probes: vec![],
@@ -53,8 +54,16 @@ impl Site {
     /// Steps, applies the gate, and gives the state with the second of the next step.
     fn at(&mut self, second: i64) -> (Slumber, Option<i64>) {
         let (rule, activity, now) = (&self.rule, &self.activity, Time::from_secs(second));
-        let input =
-            Input { rule, activity, target_ready: self.ready, target_rolling: self.rolling, now };
+        let input = Input {
+            rule,
+            activity,
+            ties: &Default::default(),
+            target_ready: self.ready,
+            target_stopped: false,
+            target_rolling: self.rolling,
+            obstacle: &String::new,
+            now,
+        };
         let step = sleep::step(&input, &mut self.memory);
         self.activity.gate = self.memory.gate();
         self.events.extend(step.events.iter().map(|event| event.kind));
@@ -102,7 +111,7 @@ fn the_idle_time_of_a_slow_start_counts_from_readiness() {
     (site.ready, site.activity.held) = (false, 1);
     assert_eq!(site.at(100).0, Slumber::Waking);
     site.activity.held = 0;
-    assert_eq!(site.at(300), (Slumber::Waking, Some(460)));
+    assert_eq!(site.at(300), (Slumber::Waking, Some(400)));
     site.ready = true;
     assert_eq!(site.at(310), (Slumber::Awake, Some(370)));
     assert_eq!(
@@ -115,7 +124,9 @@ fn the_idle_time_of_a_slow_start_counts_from_readiness() {
 fn a_target_that_never_wakes_is_not_left_running() {
     let mut site = Site::new();
     (site.memory, site.ready) = (Memory::default(), false);
-    assert_eq!(site.at(0), (Slumber::Waking, Some(360)));
+    assert_eq!(site.at(0), (Slumber::Waking, Some(300)));
+    assert_eq!(site.at(300), (Slumber::Waking, Some(360)));
+    assert_eq!(site.events.last(), Some(&EventKind::Trouble));
     assert_eq!(site.at(360).0, Slumber::Dozing);
 }
 

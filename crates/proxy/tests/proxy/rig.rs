@@ -51,6 +51,7 @@ pub fn rule(id: &str, listen_port: u16, target_port: u16) -> Rule {
         capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
         idle: Duration::from_secs(60),
         dry_run: false,
+        needs: Vec::new(),
         routes: vec![Route::http(listen_port, target_port)],
         hosts: Vec::new(),
         probes: Vec::new(),

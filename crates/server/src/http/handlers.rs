@@ -103,6 +103,18 @@ pub async fn undo_roll(app: State<App>, Path(id): Id) -> Reply<Resource> {
     Ok(Json(app.engine.undo(&id).await?))
 }
 
+pub async fn override_rule(
+    app: State<App>,
+    Path(id): Id,
+    Body(keep): Body<Keep>,
+) -> Reply<Resource> {
+    Ok(Json(app.engine.keep(&id, Some(keep)).await?))
+}
+
+pub async fn cancel_override(app: State<App>, Path(id): Id) -> Reply<Resource> {
+    Ok(Json(app.engine.keep(&id, None).await?))
+}
+
 pub async fn preview_stack(
     app: State<App>,
     Path(name): Name,

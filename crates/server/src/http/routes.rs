@@ -83,6 +83,8 @@ pub fn all() -> impl Iterator<Item = Route> {
         POST "resources/{id}/roll" roll_fleet "Replace a fleet's machines in batches";
         POST "resources/{id}/undo" undo_roll "Take a fleet back to its earlier launch settings";
         POST "resources/{id}/stateful" act_on_stateful "Pause, resume, recycle or deallocate stateful instances";
+        PUT "resources/{id}/override" override_rule "Keep a rule's target awake or asleep for a time";
+        DELETE "resources/{id}/override" cancel_override "Hand a rule back to its schedules and its traffic";
         POST "stacks/{name}/preview" preview_stack "Say what an apply would do";
         POST "stacks/{name}/apply" apply_stack "Make a stack hold these resources and no others";
         POST "stacks/{name}/destroy" destroy_stack "Delete all of a stack's resources";

@@ -29,6 +29,7 @@ mod scaling;
 mod schedule;
 mod subscription;
 mod suspension;
+mod timetable;
 mod url_path;
 mod user_data;
 
@@ -47,6 +48,7 @@ pub use scaling::*;
 pub use schedule::*;
 pub use subscription::*;
 pub use suspension::*;
+pub use timetable::*;
 
 use crate::path;
 

@@ -88,7 +88,7 @@ impl Definition for Options {
     }
 }
 
-fn read<T>(
+pub(super) fn read<T>(
     at: &str,
     given: &str,
     what: &str,

@@ -176,13 +176,12 @@ fn an_unknown_passes_a_check_and_stops_a_lowering() {
 #[test]
 fn a_rule_refuses_what_the_proxy_cannot_do() {
     let properties = json!({
-        "cloudConnectorId": "prod", "customDomains": ["*.example.com"], "depends": [{"ruleId": 1}],
+        "cloudConnectorId": "prod", "customDomains": ["*.example.com"],
         "idleTimeMins": 0, "scaleGroup": {"id": "sig-1", "desired": 3, "max": 2},
         "https": [{"proxyId": "lb-1", "routings": [{"sourceProtocol": "TCP", "path": "/a*b", "targetPort": 0}],
             "healths": [{"port": 1, "path": "/a b", "statusCodeFrom": 400}]}],
     });
     check(RULE, properties, "
-        depends: not supported: rules cannot wake each other yet
         https[0].routings[0].targetPort: must be from 1 to 65535, not 0
         idleTimeMins: must be from 0.001 to 525600, not 0
         scaleGroup.desired: 3 is more than `scaleGroup.max`, which is 2

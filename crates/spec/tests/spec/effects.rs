@@ -30,7 +30,9 @@ const READ_BY_THE_SERVER: [(&str, &str); 4] = [
 /// These take PEM, and `front` shows their effect.
 const TAKE_PEM: [&str; 3] = ["certificate", "privateKey", "machineAuthorities"];
 
-const TEXTS: [&str; 12] = [
+const TEXTS: [&str; 14] = [
+    "12:00",
+    "2027-06-01 12:00:00",
     "small",
     "large",
     "local-a",

@@ -159,6 +159,7 @@ fn attachments_join_their_fleet_and_rule_in_any_order() {
         capacity: RuleCapacity { desired: 3, min: 1, max: 5, on_demand: 2 },
         idle: seconds(30),
         dry_run: true,
+        needs: vec![lowtide_model::Need { rule: "5".into(), delay: seconds(9) }],
         routes: vec![Route {
             listen_address: Some([127, 0, 0, 2].into()),
             path_prefix: "/api".into(),

@@ -14,4 +14,5 @@ mod samples;
 mod scaling;
 mod schemas;
 mod seeded;
+mod timetables;
 mod together;

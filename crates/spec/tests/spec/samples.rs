@@ -25,7 +25,7 @@ pub fn full(kind: &Kind) -> Value {
         SUSPENSION => json!({"groupId": "sig-1", "suspensions": [{"name": "AUTO_HEALING"}]}),
         RULE => json!({
             "name": "nights", "cloudConnectorId": "local", "idleTimeMins": 0.5, "dryRun": true,
-            "customDomains": ["app.example.com"],
+            "customDomains": ["app.example.com"], "depends": [{"ruleId": 5, "delayInSec": 9}],
             "scaleGroup": {"id": "sig-1", "desired": 3, "min": 1, "max": 5, "onDemand": 2},
             "https": [{
                 "proxyId": "builtin",
@@ -34,6 +34,11 @@ pub fn full(kind: &Kind) -> Value {
                 "healths": [{"protocol": "http", "port": 8001, "path": "/up", "timeout": 2,
                     "statusCodeFrom": 200, "statusCodeTo": 204}],
             }],
+        }),
+        "harness:autostopping:Schedule" => json!({
+            "name": "office", "scheduleType": "uptime", "timeZone": "Europe/Berlin", "rules": [17],
+            "startingFrom": "2027-01-01 00:00:00", "endingOn": "2028-01-01 00:00:00", "priority": 1,
+            "repeats": [{"days": ["MON"], "startTime": "09:00", "endTime": "17:00"}],
         }),
         OPTIONS => json!({
             "resourceId": "17", "timeZone": "Europe/Berlin", "ignoredPaths": ["/healthz"],

@@ -12,7 +12,7 @@ use crate::kind::{Definition, IdStyle, Output, Resource, Role};
 
 use crate::kinds::{Protocol, elements, seconds, url_path};
 use crate::lowered::Lowered;
-use crate::schema::Support::{Noted, Refused};
+use crate::schema::Support::Noted;
 use crate::schema::{Property, Verdict};
 
 /// The most routings times host names in one rule.
@@ -28,13 +28,10 @@ impl Resource for RuleScaleGroup {
 impl Definition for RuleScaleGroup {
     const ID_STYLE: IdStyle = IdStyle::Decimal;
     const ROLE: Role = Role::Rule;
-    const VERDICTS: &'static [Verdict] = &[
-        (
-            Noted("the fleet is found by its id"),
-            &["scaleGroup.name", "scaleGroup.region", "scaleGroup.zone"],
-        ),
-        (Refused("rules cannot wake each other yet"), &["depends"]),
-    ];
+    const VERDICTS: &'static [Verdict] = &[(
+        Noted("the fleet is found by its id"),
+        &["scaleGroup.name", "scaleGroup.region", "scaleGroup.zone"],
+    )];
     const OUTPUTS: &'static [Output] = &[Output {
         property: || Property::field::<String>("identifier", "The rule's id."),
         value: identifier,
@@ -51,6 +48,7 @@ impl Definition for RuleScaleGroup {
                 (self.idle_time_mins.unwrap_or_default() * 60e3).round() as u64
             ),
             dry_run: self.dry_run.unwrap_or_default(),
+            needs: self.depends.into_iter().flatten().map(super::Dependency::lower).collect(),
             routes: Vec::new(),
             hosts: hosts(self.custom_domains, findings),
             probes: Vec::new(),

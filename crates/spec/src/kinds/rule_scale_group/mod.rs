@@ -19,10 +19,20 @@ properties! {
         idle_time_mins: f64 => default(15).range(0.001, 525_600),
         /// Whether to only record each stop that the rule would make.
         dry_run: bool => default(false),
+        /// The rules whose targets this one needs. They wake before it, and sleep after it.
+        depends: Vec<Dependency>,
         /// The host names that the routings answer to. Unset, any that no other rule on the port names.
         custom_domains: Vec<String>,
         /// How HTTP requests reach the fleet. The name is a plural, and has nothing to do with TLS.
         https: Vec<Http>,
+    }
+
+    /// A rule that another needs.
+    pub struct Dependency {
+        /// Its id.
+        rule_id: u32 => required(),
+        /// Seconds for which it must have been awake before the other's target is started.
+        delay_in_sec: u32 => default(5).range(0, 3600),
     }
 
     /// The fleet of a rule.
@@ -89,5 +99,14 @@ choices! {
         Forward = "forward",
         /// Sends the caller to another protocol and port.
         Redirect = "redirect",
+    }
+}
+
+impl Dependency {
+    fn lower(self) -> lowtide_model::Need {
+        lowtide_model::Need {
+            rule: lowtide_model::ResourceId::new(self.rule_id.unwrap_or_default().to_string()),
+            delay: super::seconds(self.delay_in_sec.unwrap_or_default()),
+        }
     }
 }
