@@ -13,7 +13,7 @@ use crate::{
 
 impl Engine {
     /// With nothing to keep, the rule follows its schedules and its traffic again.
-    pub async fn keep(&self, id: &ResourceId, keep: Option<Keep>) -> Result<Resource> {
+    pub async fn override_rule(&self, id: &ResourceId, keep: Option<Keep>) -> Result<Resource> {
         let most = limits::OVERRIDE_SECONDS;
         if keep.as_ref().is_some_and(|keep| !(1..=most).contains(&keep.seconds)) {
             let message = format!("an override lasts from a second to {} days", most / 86_400);

@@ -88,19 +88,19 @@ async fn an_override_beats_a_schedule_outlives_a_restart_and_ends() {
     let id = rig.resource("sleep").id;
     let keep = |posture, seconds| Some(Keep { posture, seconds });
     rig.world.traffic.rules.lock().get_mut(&id).unwrap().activity.in_flight = 1;
-    rig.engine.keep(&id, keep(Posture::Asleep, 600)).await.unwrap();
+    rig.engine.override_rule(&id, keep(Posture::Asleep, 600)).await.unwrap();
     rig.run_for(secs(30)).await;
     assert_eq!((state(&rig, "sleep"), rig.world.cloud.alive().len()), (Slumber::Dozing, 1));
     assert_eq!(state_at(&mut rig, "2027-02-01T10:04:00Z").await, DOWN);
     rig.crash(secs(1), false).await;
     assert_eq!(state_at(&mut rig, "2027-02-01T10:09:00Z").await, DOWN);
     assert_eq!(state_at(&mut rig, "2027-02-01T10:15:00Z").await, UP);
-    rig.engine.keep(&id, keep(Posture::Awake, 7200)).await.unwrap();
+    rig.engine.override_rule(&id, keep(Posture::Awake, 7200)).await.unwrap();
     assert_eq!(state_at(&mut rig, "2027-02-01T11:10:00Z").await, UP);
-    rig.engine.keep(&id, None).await.unwrap();
+    rig.engine.override_rule(&id, None).await.unwrap();
     assert_eq!(state_at(&mut rig, "2027-02-01T11:12:00Z").await, IDLE);
-    assert!(rig.engine.keep(&id, keep(Posture::Awake, 0)).await.is_err());
-    assert!(rig.engine.keep(&rig.resource("web").id, None).await.is_err());
+    assert!(rig.engine.override_rule(&id, keep(Posture::Awake, 0)).await.is_err());
+    assert!(rig.engine.override_rule(&rig.resource("web").id, None).await.is_err());
 }
 
 fn pair(needs_of_base: Value) -> [Declaration; 4] {

@@ -108,11 +108,11 @@ pub async fn override_rule(
     Path(id): Id,
     Body(keep): Body<Keep>,
 ) -> Reply<Resource> {
-    Ok(Json(app.engine.keep(&id, Some(keep)).await?))
+    Ok(Json(app.engine.override_rule(&id, Some(keep)).await?))
 }
 
 pub async fn cancel_override(app: State<App>, Path(id): Id) -> Reply<Resource> {
-    Ok(Json(app.engine.keep(&id, None).await?))
+    Ok(Json(app.engine.override_rule(&id, None).await?))
 }
 
 pub async fn preview_stack(
