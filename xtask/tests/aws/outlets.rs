@@ -46,7 +46,11 @@ async fn a_fleets_events_reach_a_bucket_in_another_region_up_to_its_very_last() 
     let lowtide = Lowtide::start(&account).await;
     let place = json!({"s3": {"bucketName": bucket, "subdir": "/a b/c+d/"}});
     let archive = lowtide.create("spotinst:DataIntegration", place).await.unwrap().id;
-    let id = lowtide.fleet(json!({"logging": {"export": {"s3s": [{"id": archive}]}}})).await;
+    let disabled = json!({"s3": {"bucketName": bucket}, "status": "disabled"});
+    let unused = lowtide.create("spotinst:DataIntegration", disabled).await.unwrap().id;
+    let id = lowtide
+        .fleet(json!({"logging": {"export": {"s3s": [{"id": archive}, {"id": unused}]}}}))
+        .await;
     lowtide.fleet(json!({"desiredCapacity": 0})).await;
     lowtide.settled(&id).await;
     assert!(lowtide.client.delete(&archive).await.is_err());

@@ -53,6 +53,9 @@ impl Aws {
             let counted = self.commitments(installation, kind == CommitmentKind::Spend).await;
             trials.push(trial("commitments", counted.map(drop)));
         }
+        if let Some(policy) = fleets.iter().flat_map(|fleet| &fleet.policies).next() {
+            trials.push(trial("reading metrics", self.try_metrics(policy).await));
+        }
         if let Some(health) = self.ec2.notices.health().await {
             trials.push(trial("the queue for notices", health.map_err(Into::into)));
         }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use lowtide_cloud::{CallError, Metrics, Outcome};
-use lowtide_model::{MetricQuery, Series, Statistic, Time};
+use lowtide_model::{MetricQuery, ScalingPolicy, Series, Statistic, Time, Window};
 use serde_json::{Value, json};
 
 use super::{
@@ -38,6 +38,15 @@ struct Part {
 }
 
 impl Aws {
+    pub(super) async fn try_metrics(&self, policy: &ScalingPolicy) -> Outcome<()> {
+        let window =
+            Window { end: Time::now().floor(policy.period), period: policy.period, periods: 1 };
+        let metrics = policy.measure.metrics().into_iter();
+        let queries: Vec<_> =
+            metrics.map(|it| MetricQuery { window, metric: it.clone(), machine: None }).collect();
+        self.read_together(&queries).await.into_iter().try_for_each(|outcome| outcome.map(drop))
+    }
+
     async fn read_together(&self, queries: &[MetricQuery]) -> Vec<Outcome<Series>> {
         let Some(window) = queries.first().map(|query| query.window) else { return Vec::new() };
         let input = json!({

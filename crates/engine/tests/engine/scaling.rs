@@ -101,6 +101,16 @@ async fn a_threshold_must_be_passed_for_all_its_periods_and_the_cooldown_outlive
 }
 
 #[tokio::test]
+async fn a_clock_that_is_set_back_holds_no_policy_up() {
+    let up = policy(json!({"threshold": 1, "adjustment": "1"}));
+    let mut rig = Rig::running([web(2, UP, json!([up]))]).await;
+    rig.gauge("depth", |_, _| Some(9.0));
+    rig.run_until("scaled", |rig| rig.web().serving == 3).await;
+    rig.clock.set(rig.now() - secs(86_400));
+    rig.run_until("scaled again", |rig| rig.web().target == 4).await;
+}
+
+#[tokio::test]
 async fn each_action_and_operator_has_its_effect() {
     let steps = |list: [i32; 3]| {
         let step = |(at, by): (i32, &str)| json!({"threshold": at, "action": {"type": "adjustment", "adjustment": by}});

@@ -69,6 +69,11 @@ pub fn step(input: &Input, memory: &mut Memory, fleet: &mut fleet::Memory) -> St
         return Step::default();
     }
     let was_in_use = std::mem::replace(&mut memory.in_use, true);
+    // After the clock is set back, these would hold everything up until it had caught up.
+    memory.moved_at = memory.moved_at.min(Some(input.now));
+    if let Some(cooldown) = &mut memory.cooldown {
+        cooldown.from = cooldown.from.min(input.now + declared.healing.grace);
+    }
     let mut pass = Pass { input, memory, fleet, step: Step::default() };
     if was_in_use && pass.target() != pass.fleet.last_target() {
         pass.memory.moved_at = Some(input.now);

@@ -18,7 +18,7 @@ pub(super) struct Cooldown {
     grew: bool,
     length: Duration,
     /// When the change was complete or, while its machines are starting, when it counts as complete anyway.
-    from: Time,
+    pub from: Time,
 }
 
 /// What one policy says.

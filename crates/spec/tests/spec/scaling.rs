@@ -60,7 +60,7 @@ pub fn fleets_with(path: &str) -> Vec<Value> {
         }
         _ => Vec::new(),
     };
-    let fleets = entries.into_iter().map(|entry| aws(json!({list: [entry]})));
+    let fleets = entries.into_iter().map(|entry| aws(json!({list: [entry], "maxSize": 9})));
     fleets.filter(|fleet| kind(FLEET).check(fleet).is_valid()).collect()
 }
 
@@ -132,7 +132,8 @@ fn each_fault_of_a_policy_is_named_once() {
         note scalingUpPolicies[3].adjustment: has no effect on this type of action
         scalingUpPolicies[3].minTargetCapacity: this property is required
         scalingTargetPolicies[0].target: must be more than 0
-        scalingTargetPolicies[0].statistic: a sum over the fleet's machines does not fall as it grows, so it would grow without end (use `average`)",
+        scalingTargetPolicies[0].statistic: a sum over the fleet's machines does not fall as it grows, so it would grow without end (use `average`)
+        note maxSize: it is unset, so no policy can take the fleet past its first size",
     );
 }
 

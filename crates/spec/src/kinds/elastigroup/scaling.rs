@@ -36,6 +36,13 @@ impl Elastigroup {
                 findings.note(at, "has no effect: the local cloud keeps no metrics");
             }
         }
+        let can_grow = !lists[0].is_empty() || !lists[2].is_empty();
+        if can_grow && !cloud.is_local && self.max_size.is_none() && findings.is_known("maxSize") {
+            findings.note(
+                "maxSize",
+                "it is unset, so no policy can take the fleet past its first size",
+            );
+        }
         lists.concat()
     }
 
