@@ -14,8 +14,8 @@ const MAX_FOLDER: usize = 900;
 properties! {
     /// A bucket for the events of the fleets that name it in `logging.export`.
     pub struct DataIntegration {
-        /// A label for people.
-        name: String => noted("it is a label for people, and is only kept with the resource"),
+        /// What tables and events call the integration.
+        name: String,
         /// Whether events are written. While it is disabled they are passed over.
         status: IntegrationStatus => default("enabled"),
         /// Where they are written, with the credentials of each fleet's account.

@@ -20,7 +20,8 @@ const SELECTORS: [&str; 7] = [
 ];
 
 /// The server reads these, to list a resource or to find a linked cloud.
-const READ_BY_THE_SERVER: [(&str, &str); 4] = [
+const READ_BY_THE_SERVER: [(&str, &str); 5] = [
+    ("DataIntegration", "name"),
     ("HealthCheck", "name"),
     ("Account", "name"),
     ("Elastigroup", "account"),
