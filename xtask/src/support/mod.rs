@@ -1,6 +1,7 @@
 //! What rigs and benchmarks share.
 
 pub mod cache;
+pub mod debian;
 pub mod go;
 pub mod namespace;
 pub mod node;
