@@ -138,15 +138,11 @@ impl Routes {
         });
     }
 
-    /// Says so if another rule had this very route first, the port speaks something else, or
-    /// there is no certificate for it.
+    /// Says so if another rule had this very route first, or the port speaks something else.
     pub fn obstacle(&self, wanted: &Destination) -> Option<String> {
         let Destination { address, host, route, .. } = wanted;
         if let Some(scheme) = self.scheme().filter(|&scheme| scheme != route.source) {
             return Some(format!("{address} is already used for {scheme}"));
-        }
-        if route.source == Scheme::Https && self.certificate(host).is_none() {
-            return Some(format!("{address} has no certificate; give one in lowtide:Options"));
         }
         let table = self.0.read();
         let first = table.hosts.get(host)?.iter().find(|known| known.is_same_route(wanted))?;

@@ -1,7 +1,7 @@
 //! What can be wrong between resources that are each valid.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::{IpAddr, Ipv4Addr};
 
 use lowtide_model::{
@@ -45,6 +45,13 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
             addresses.insert(target.as_str(), *at);
         }
     }
+    let certified = members.iter().filter_map(|member| match member.lowered {
+        Lowered::Options(Settings { target, front, .. }) if front.certificate.is_some() => {
+            Some(target.as_str())
+        }
+        _ => None,
+    });
+    let certified: HashSet<_> = certified.collect();
     let mut diagnostics = crate::ties::check(members, complete);
     for member in members {
         if let Lowered::Fleet { fleet, .. } = member.lowered {
@@ -67,6 +74,9 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
                 let address =
                     addresses.get(member.id).copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
                 found.extend(listeners.add(member.name, address, rule, route_paths));
+                if !certified.contains(member.id) {
+                    found.extend(without_certificate(rule, route_paths));
+                }
                 Some("a rule")
             }
             Lowered::Options(_) => Some("options"),
@@ -99,6 +109,14 @@ fn archive_faults(
         };
         Some(Diagnostic::error(format!("logging.export.s3s[{index}].id"), message))
     })
+}
+
+/// Only a note, since options that name a rule may have to be made after it.
+fn without_certificate(rule: &Rule, paths: &[String]) -> Option<Diagnostic> {
+    let (_, path) =
+        rule.routes.iter().zip(paths).find(|(route, _)| route.source == Scheme::Https)?;
+    let message = "handshakes fail until a `lowtide:Options` gives this rule a certificate";
+    Some(Diagnostic::note(format!("{path}.sourceProtocol"), message))
 }
 
 /// Whether a resource suits the one that it names.

@@ -60,7 +60,8 @@ async fn each_name_gets_its_rules_present_certificate_and_no_connection_drops() 
     rig.rule.routes[0].source = Scheme::Https;
     rig.rule.hosts = vec!["web".into()];
     rig.wake();
-    assert!(rig.proxy.listener_error(&rig.rule.id).unwrap().contains("has no certificate"));
+    // The certificate comes in options, which Pulumi makes only once the rule has settled.
+    assert_eq!(rig.proxy.listener_error(&rig.rule.id), None);
 
     let [first, renewed, others] = ["web", "web", "other"].map(certificate);
     rig.rule.front.certificate = Some(first.clone());

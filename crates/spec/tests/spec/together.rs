@@ -116,6 +116,16 @@ fn a_file_is_checked_as_a_whole() {
 }
 
 #[test]
+fn https_without_a_certificate_is_noted() {
+    let mut secure = rule("r", "a", &[], "/");
+    secure.2["https"][0]["routings"][0]["sourceProtocol"] = "https".into();
+    let lowered = kind(RULE).lower("r", &secure.2).unwrap();
+    let found = check_together(&[Member { name: "r", id: "r", lowered: &lowered }]);
+    let note = found.iter().find(|each| each.path.ends_with("sourceProtocol")).unwrap();
+    assert!(!note.is_error() && note.message.starts_with("handshakes fail"));
+}
+
+#[test]
 fn plain_tcp_needs_a_port_of_its_own() {
     let (_, token, properties) = rule("r", "a", &["x.test"], "/api");
     let http = kind(token).lower("r", &properties).unwrap();
