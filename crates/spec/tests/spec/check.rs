@@ -48,7 +48,7 @@ fn faults_of_shape_and_of_meaning_come_together() {
         "minSize": 3, "maxSize": 2, "drainingTimeout": 1.5, "spotPercentage": 101, "ondemandCount": "010",
         "instanceTypesSpots": ["smal", null, "m5.metal"], "availabilityZones": "local-a",
         "revertToSpot": {"performAt": "timeWindow", "timeWindows": ["Mon:25:00-Tue:01:00"]},
-        "healthCheckType": "ELB", "name": "a\nb",
+        "healthCheckType": "K8S_NODE", "name": "a\nb",
     });
     check(
         FLEET,
@@ -64,7 +64,7 @@ fn faults_of_shape_and_of_meaning_come_together() {
         instanceTypesSpots[0]: the local cloud has no machine type `smal` (did you mean `small`?)
         instanceTypesSpots[2]: the local cloud has no machine type `m5.metal` (use `small`, `medium` or `large`)
         revertToSpot.timeWindows[0]: "25:00" is not a time from 00:00 to 24:00
-        healthCheckType: not supported: a fleet cannot ask a load balancer or an orchestrator yet (use `HCS` with a `spotinst:HealthCheck`)
+        healthCheckType: not supported: a fleet cannot ask an orchestrator yet (use `HCS` with a `spotinst:HealthCheck`)
     "#,
     );
 }
@@ -137,16 +137,19 @@ fn a_link_is_checked_without_quoting_a_password() {
 fn a_setting_that_another_overrides_gets_a_note() {
     let properties = json!({
         "ondemandCount": 1, "spotPercentage": 50, "desiredCapacity": 1, "waitForCapacity": 2,
-        "instanceTypesWeights": [{"instanceType": "small", "weight": 2}], "persistRootDevice": false,
+        "instanceTypesWeights": [{"instanceType": "small", "weight": 2}],
         "revertToSpot": {"performAt": "never", "timeWindows": ["Mon:01:00-Mon:02:00"]},
     });
-    check(FLEET, local(properties), "
-        note persistRootDevice: accepted only while unused: machines cannot keep their disks or addresses yet
+    check(
+        FLEET,
+        local(properties),
+        "
         note instanceTypesWeights: has no effect without `capacityUnit: weight`
         note spotPercentage: has no effect: `ondemandCount` takes its place
         note revertToSpot.timeWindows: has no effect without `performAt: timeWindow`
         note waitForCapacity: the fleet aims at 1, so only that much is waited for
-    ");
+    ",
+    );
 }
 
 #[test]

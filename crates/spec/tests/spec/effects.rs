@@ -153,6 +153,7 @@ fn each_other_property_is_noted_or_refused_by_its_path() {
             };
             let base = scaling::fleets_with(&path)
                 .into_iter()
+                .chain(path.starts_with("integrationRoute53").then(|| attached("HTTP1")))
                 .find(has_place)
                 .unwrap_or_else(|| full(kind));
             let mut properties = base.clone();
