@@ -31,7 +31,7 @@ fn a_json_schema_has_bounds_and_leaves_refused_properties_out() {
     let properties = &kind(FLEET).json_schema()["properties"];
     assert_eq!(properties["spotPercentage"]["maximum"], 100);
     assert_eq!(properties["capacityUnit"]["enum"], json!(["instance", "weight"]));
-    assert!(properties["product"].is_object() && properties["signals"].is_null());
+    assert!(properties["product"].is_object() && properties["multaiTargetSets"].is_null());
 }
 
 #[test]

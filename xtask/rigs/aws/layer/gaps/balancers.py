@@ -1,6 +1,7 @@
 """Balancers that take time to admit a target and to drain it.
 
-Settings: `registering` and `sick` list instances, or hold `*` for all. While `draining` is true, none finishes leaving.
+Settings: `registering` and `sick` list instances, or hold `*` for all.
+While `draining` is true, none finishes leaving.
 """
 
 from ..account import Call, gap
