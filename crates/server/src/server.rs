@@ -46,6 +46,9 @@ impl Server {
         write_private(&config.data_dir.join("url"), &url)?;
 
         let local_cloud = open_local_cloud(&config)?;
+        if let Some(local) = &local_cloud {
+            local.warn_of_foreign_machines(store.installation());
+        }
         let clouds = local_cloud.iter().map(|local| (CloudName::LOCAL, local.cloud()));
         let doorbell = Doorbell::default();
         let bell = doorbell.clone();

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::{self, Read, Seek, SeekFrom, Write},
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
@@ -10,11 +10,11 @@ use std::{
 use lowtide_model::{EndCause, Machine};
 use serde::{Deserialize, Serialize};
 
-use super::process::ProcessId;
+use super::{process::ProcessId, script::interpreter};
 
 const RECORD: &str = "machine.json";
-const LOG_TAIL_BYTES: u64 = 4096;
-const LOG_LINE_CHARS: usize = 200;
+/// The status with which a shell says that it cannot find a program.
+const NOT_FOUND: u16 = 127;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,28 +80,24 @@ impl Folder {
         }
     }
 
-    /// Why the machine stopped by itself.
-    pub fn last_words(&self) -> String {
+    /// Why the machine stopped by itself. Its log may hold secrets, so it is pointed to and never quoted.
+    pub fn cause_of_failure(&self) -> String {
         let status = fs::read_to_string(self.0.join("status")).ok();
         let how = match status.and_then(|status| status.trim().parse::<u16>().ok()) {
+            Some(NOT_FOUND) => {
+                let missing = self.missing_interpreter().unwrap_or_else(|| "a command".into());
+                format!("its user data exited with status {NOT_FOUND}, as {missing} was not found")
+            }
             Some(status) => format!("its user data exited with status {status}"),
             None => "its processes were killed".to_owned(),
         };
-        match ["log", "log.old"].into_iter().find_map(|log| last_line(&self.0.join(log))) {
-            Some(line) => format!("{how}: {line}"),
-            None => how,
-        }
+        format!("{how}; its output is in {}", self.0.join("log").display())
     }
-}
 
-/// Short and without control characters, since it ends up in events and terminals.
-fn last_line(log: &Path) -> Option<String> {
-    let mut file = File::open(log).ok()?;
-    let length = file.metadata().ok()?.len();
-    file.seek(SeekFrom::Start(length.saturating_sub(LOG_TAIL_BYTES))).ok()?;
-    let mut tail = Vec::new();
-    file.take(LOG_TAIL_BYTES).read_to_end(&mut tail).ok()?;
-    let tail = String::from_utf8_lossy(&tail);
-    let line = tail.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty())?;
-    Some(line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(LOG_LINE_CHARS).collect())
+    fn missing_interpreter(&self) -> Option<String> {
+        let text = fs::read_to_string(self.0.join("user-data")).ok()?;
+        let program = interpreter(&text).into_iter().next()?;
+        (program.starts_with('/') && !Path::new(&program).exists())
+            .then(|| format!("its interpreter {program}"))
+    }
 }

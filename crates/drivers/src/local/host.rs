@@ -98,6 +98,12 @@ impl Host {
         self.machines.values().filter(|machine| machine.is_alive()).count()
     }
 
+    pub fn foreign(&self, installation: &InstallationId) -> Vec<(MachineId, i32)> {
+        let alive = self.machines.iter().filter(|(_, it)| it.is_alive());
+        let foreign = alive.filter(|(_, it)| it.machine().owner.installation != *installation);
+        foreign.map(|(id, it)| (id.clone(), it.process_group())).collect()
+    }
+
     pub fn any_ending(&self) -> bool {
         self.machines.values().any(LocalMachine::is_ending)
     }

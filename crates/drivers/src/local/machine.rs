@@ -43,6 +43,10 @@ impl LocalMachine {
         &self.record.machine
     }
 
+    pub fn process_group(&self) -> i32 {
+        self.record.keeper.pid
+    }
+
     pub fn is_alive(&self) -> bool {
         self.ended_at.is_none()
     }
@@ -102,7 +106,7 @@ impl LocalMachine {
         if family.is_empty() {
             // The keeper may have ended, and be waiting to be reaped, since we last looked.
             self.record.keeper.is_alive()?;
-            self.finish(EndCause::Failed(self.folder.last_words()));
+            self.finish(EndCause::Failed(self.folder.cause_of_failure()));
             return Ok(());
         }
         let keeper = self.record.keeper;

@@ -86,6 +86,14 @@ impl LocalCloud {
         Cloud::new(this.clone(), this.clone()).with_interruptions(this)
     }
 
+    /// Names in the log the machines that an earlier database left running, since nothing else will show or end them.
+    pub fn warn_of_foreign_machines(&self, installation: &InstallationId) {
+        for (machine, group) in self.host.lock().foreign(installation) {
+            let advice = format!("`kill -- -{group}` ends it");
+            tracing::warn!(%machine, "a machine of an earlier database is left running; {advice}");
+        }
+    }
+
     /// Terminates the machines of every installation, refuses launches from now on, and waits until no process is left.
     pub async fn end_all(&self) -> Outcome<()> {
         let mut changes = self.changes.subscribe();

@@ -21,12 +21,16 @@ impl Script {
                 "the local cloud runs user data as a script, and this is a cloud-init document",
             ));
         }
-        let shebang = first_line.strip_prefix("#!").map(str::trim).filter(|line| !line.is_empty());
-        let interpreter = (shebang.unwrap_or("/bin/sh").splitn(2, [' ', '\t']))
-            .map(|word| word.trim().to_owned())
-            .collect();
+        let interpreter = interpreter(&text);
         Ok(Self { interpreter, text: if text.is_empty() { IDLE.into() } else { text } })
     }
+}
+
+/// The words of a script's `#!` line, or else the shell.
+pub fn interpreter(text: &str) -> Vec<String> {
+    let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim);
+    let command = shebang.filter(|line| !line.is_empty()).unwrap_or("/bin/sh");
+    command.splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect()
 }
 
 #[cfg(test)]

@@ -47,8 +47,7 @@ async fn a_machine_lives_as_long_as_what_it_left_in_the_background() {
 
         let daemon = rig.read(&first, "work/ready").await;
         kill(daemon.parse().unwrap());
-        let cause = EndCause::Failed("its user data exited with status 0: started".into());
-        assert_eq!(rig.ended(&first).await, cause);
+        assert_eq!(rig.ended(&first).await, rig.exit(&first, 0));
         assert!(!exists(daemon), "orphans are reaped without process 1");
 
         rig.terminate(&second).await;
@@ -71,16 +70,16 @@ async fn a_machine_outlives_its_keeper() {
 }
 
 #[tokio::test]
-async fn a_failure_is_signalled_with_its_status_and_last_line() {
+async fn a_failure_is_signalled_with_its_status_and_none_of_its_output() {
     let rig = Rig::new(quick());
     let script = "echo yes >ready; until [ -e go ]; do sleep 0.05; done
-        echo first; printf 'port\\033[1m taken\\n\\n' >&2; exit 3";
+        echo password=hunter2 >&2; exit 3";
     let machine = rig.ready("a", script).await;
     let mut changes = rig.cloud.changes();
     fs::write(rig.file(&machine, "work/go"), "").unwrap();
     eventually("a signal", async || changes.take().then_some(())).await;
-    let cause = EndCause::Failed("its user data exited with status 3: port [1m taken".into());
-    assert_eq!(rig.ended(&machine).await, cause);
+    assert_eq!(rig.ended(&machine).await, rig.exit(&machine, 3));
+    assert_eq!(rig.read(&machine, "log").await, "password=hunter2");
 }
 
 #[tokio::test]

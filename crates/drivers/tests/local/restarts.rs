@@ -38,8 +38,8 @@ async fn an_exit_while_no_server_ran_is_in_the_first_listing() {
     fs::write(go, "").unwrap();
     let is_zombie = || fs::read_to_string(&keeper).unwrap().contains(") Z ");
     eventually("the exit", async || is_zombie().then_some(())).await;
-    let cause = EndCause::Failed("its user data exited with status 7: late".into());
-    assert_eq!(site.open(quick()).list().await[0].state, MachineState::Ended(cause));
+    let rig = site.open(quick());
+    assert_eq!(rig.list().await[0].state, MachineState::Ended(rig.exit(&machine, 7)));
 }
 
 #[tokio::test]

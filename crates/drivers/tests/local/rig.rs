@@ -140,6 +140,14 @@ impl Rig {
         .await
     }
 
+    pub fn exit(&self, machine: &Machine, status: u8) -> EndCause {
+        let log = self.file(machine, "log").canonicalize().unwrap();
+        let log = log.display();
+        EndCause::Failed(format!(
+            "its user data exited with status {status}; its output is in {log}"
+        ))
+    }
+
     pub fn file(&self, machine: &Machine, name: &str) -> PathBuf {
         self.site.path().join(machine.id.as_str()).join(name)
     }

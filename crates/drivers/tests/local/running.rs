@@ -13,7 +13,7 @@ use lowtide_cloud::{
     conformance::{self, assert_refused},
 };
 use lowtide_drivers::local::{Settings, market};
-use lowtide_model::{EndCause, RefusalKind};
+use lowtide_model::RefusalKind;
 
 use crate::rig::{Rig, quick, request};
 
@@ -87,8 +87,8 @@ async fn a_shebang_with_an_argument_works_with_crlf() {
     let rig = Rig::new(quick());
     let machine =
         rig.launch("a", "\u{feff}#!/bin/sh -e\r\necho one\r\nfalse\r\necho two\r\n").await;
-    let cause = EndCause::Failed("its user data exited with status 1: one".into());
-    assert_eq!(rig.ended(&machine).await, cause);
+    assert_eq!(rig.ended(&machine).await, rig.exit(&machine, 1));
+    assert_eq!(rig.read(&machine, "log").await, "one");
 }
 
 #[tokio::test]
@@ -111,10 +111,10 @@ async fn addresses_differ_across_servers_and_are_not_reused() {
 async fn the_log_is_bounded_and_keeps_its_end() {
     let rig = Rig::new(quick());
     let machine = rig.launch("a", "yes chatter | head -n 2000000; echo goodbye").await;
-    let cause = EndCause::Failed("its user data exited with status 0: goodbye".into());
-    assert_eq!(rig.ended(&machine).await, cause);
-    let size = |name| fs::metadata(rig.file(&machine, name)).unwrap().len();
-    assert!((1 << 20..=4 << 20).contains(&(size("log") + size("log.old"))));
+    rig.ended(&machine).await;
+    let read = |name| fs::read(rig.file(&machine, name)).unwrap_or_default();
+    let kept = ["log.old", "log"].map(read).concat();
+    assert!((1 << 20..=4 << 20).contains(&kept.len()) && kept.ends_with(b"goodbye\n"));
 }
 
 #[tokio::test]

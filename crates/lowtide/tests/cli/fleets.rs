@@ -159,10 +159,12 @@ fn apply_says_why_a_fleet_cannot_come_up_and_a_mended_file_brings_it_up() {
         Site { script: "echo no such release; exit 3".into(), ..site.clone() }.to_string(),
     );
     let failure = rig.fails("apply -f site.yaml --yes --timeout 2m").err;
-    assert_has(
-        failure.split_once("error:").unwrap().1,
-        &["site/web", "status 3", "no such release"],
-    );
+    let reason = failure.split_once("error:").unwrap().1;
+    assert_has(reason, &["site/web", "status 3"]);
+    let log = reason.split_once("its output is in ").unwrap().1.lines().next().unwrap();
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "no such release\n");
+    let shown = [failure, rig.ok("describe web").out, rig.ok("events").out, rig.read("server.log")];
+    assert!(!shown.concat().contains("no such release"), "a machine's output may hold secrets");
     rig.apply(&site);
     site.request().unwrap();
 }

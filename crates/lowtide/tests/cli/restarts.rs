@@ -123,3 +123,23 @@ fn with_the_local_cloud_off_nothing_runs_and_nothing_is_forgotten() {
     until("the fleet has settled", || rig.resource("web").status.settled);
     assert_eq!((serving_ids(&rig.fleet()), rig.live_machines()), (machines.clone(), machines));
 }
+
+#[test]
+fn a_lost_database_ends_no_machine_and_the_log_says_how_to() {
+    let mut rig = Rig::start();
+    rig.apply(bare_fleet("site", 1, "exec sleep 900"));
+    let machine = rig.live_machines().pop_first().unwrap();
+    rig.signal(Signal::KILL);
+    for file in ["db", "db-wal", "db-shm"] {
+        fs::remove_file(rig.path(&format!("data/lowtide.{file}"))).unwrap();
+    }
+    rig.serve(&[]);
+    let log = rig.read("server.log");
+    assert!(log.contains(&machine) && rig.live_machines().contains(&machine), "{log}");
+
+    let group = log.split_once("`kill -- -").unwrap().1.split_once('`').unwrap().0;
+    let group = rustix::process::Pid::from_raw(group.parse().unwrap()).unwrap();
+    assert!(rig.processes().contains(&(machine, group)));
+    rustix::process::kill_process_group(group, Signal::TERM).unwrap();
+    until("it has ended", || rig.processes().is_empty());
+}
