@@ -33,11 +33,23 @@ impl Pass<'_> {
                     self.count_breakdown(index, &self.symptom(index));
                     self.replace(index, Leaving::Unhealthy, "it is unhealthy".into());
                 }
+            } else if phase == Phase::Warming && self.fails_on_abandoned_settings(index) {
+                let reason = "it has never been healthy, and the launch settings have changed";
+                self.begin_drain(index, Duration::ZERO, Some(reason.into()));
             } else if phase == Phase::Warming {
                 self.discard_if_unready(index, fleet.healing.grace);
             }
         }
         self.forget_breakdowns_once_proven();
+    }
+
+    /// A mended script should not wait out the grace of the broken one. Settings that serve elsewhere are only slow.
+    fn fails_on_abandoned_settings(&self, index: usize) -> bool {
+        let members = &self.memory.members;
+        let member = &members[index];
+        self.memory.is_outdated(member)
+            && matches!(self.input.health.get(&member.id), Some(Health::Failing(_)))
+            && !members.iter().any(|other| other.revision == member.revision && other.is_serving())
     }
 
     /// Ends a member that is seen not to be healthy at the end of its grace.

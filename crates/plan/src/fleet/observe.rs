@@ -3,7 +3,7 @@
 use lowtide_model::{EndCause, EventKind, Health, Lifecycle, Machine, MachineState, Phase, Span};
 
 use super::{
-    Member, Pass,
+    Demand, Member, Pass,
     member::{Call, Leaving},
 };
 
@@ -32,7 +32,10 @@ impl Pass<'_> {
         }
         for index in 0..self.memory.members.len() {
             self.reprice(index);
-            self.take_verdict(index);
+            // A deleted fleet has lost its probes, which makes no machine healthy.
+            if self.input.demand != Demand::Deleted {
+                self.take_verdict(index);
+            }
         }
     }
 

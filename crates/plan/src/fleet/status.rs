@@ -34,7 +34,11 @@ impl Pass<'_> {
         let members = &self.memory.members;
         let actual =
             members.iter().filter(|member| member.is_billed()).map(|member| member.price).sum();
-        let baseline = cost::baseline(&self.choices, self.memory.target.awake);
+        // Capacity that is wanted and missing is no saving.
+        let missing =
+            self.goal.target.saturating_sub(weight(members.iter().filter(|it| it.is_billed())));
+        let baseline =
+            cost::baseline(&self.choices, self.memory.target.awake.saturating_sub(missing));
         self.memory.ledger.set_rates(Comparison { actual, baseline }, self.now);
 
         let serving = || members.iter().filter(|member| member.is_serving());

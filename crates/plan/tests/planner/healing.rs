@@ -80,3 +80,33 @@ fn a_crash_loop_slows_down_is_reported_and_ends_with_a_fix() {
         (2, 2, None)
     );
 }
+
+#[test]
+fn a_mended_script_does_not_wait_out_the_grace_of_the_broken_one() {
+    let mut world = World::new(2);
+    world.set_script(SICK);
+    world.run(BOOT + 10);
+    world.set_script("mended");
+    world.run(BOOT + 10);
+    assert_eq!((world.serving(), world.running("mended"), world.alive().count()), (2, 2, 2));
+}
+
+#[test]
+fn deleting_a_fleet_with_its_probes_reports_no_sick_machine_as_serving() {
+    let mut world = World::new(1);
+    world.set_script(SICK);
+    world.run(BOOT + 10);
+    world.fleet.probes.clear();
+    world.demand = lowtide_plan::fleet::Demand::Deleted;
+    world.poke();
+    world.run(10);
+    assert_eq!((world.count(EventKind::Serving), world.alive().count()), (0, 0));
+}
+
+#[test]
+fn a_fleet_that_cannot_launch_saves_nothing() {
+    let mut world = World::new(2);
+    world.rejecting = true;
+    world.run(3600);
+    assert_eq!(world.memory.ledger.totals(world.now).saving(), Money::ZERO);
+}
