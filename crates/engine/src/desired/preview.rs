@@ -73,7 +73,10 @@ impl Edit {
                 properties: (differences.into_iter())
                     .map(|it| PropertyChange { path: it.path, before: it.old, after: it.new })
                     .collect(),
-                effects: effect(before, after).into_iter().collect(),
+                effects: effect(before, after)
+                    .into_iter()
+                    .chain(passing_size(before, after))
+                    .collect(),
                 cost_before: before.and_then(|it| estimate(it, markets)),
                 cost_after: after.and_then(|it| estimate(it, markets)),
             })
@@ -111,4 +114,15 @@ fn effect(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<Str
         }
         Some(_) => Some("running machines keep their launch settings until a roll".into()),
     }
+}
+
+/// The cost shown is that of the rule's size, which a change to the fleet's own size overrides only until it sleeps.
+fn passing_size(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<String> {
+    let (before, after) = (before?, after?);
+    let (own, ruled) = (after.fleet.capacity.desired?, after.rule.as_ref()?.capacity.desired);
+    let is_own_change = before.fleet.capacity.desired != Some(own)
+        && before.rule.as_ref()?.capacity.desired == ruled;
+    (is_own_change && own != ruled).then(|| {
+        format!("it aims at {own} only until it sleeps; its rule wakes it to {ruled}, and the cost is for that")
+    })
 }

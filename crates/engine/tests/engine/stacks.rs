@@ -156,3 +156,15 @@ async fn five_hundred_resources_are_stored_together() {
     let again = rig.apply(stack()).await;
     assert_eq!((again.resources.len(), again.preview.changes_anything()), (500, false));
 }
+
+#[tokio::test]
+async fn a_preview_says_that_a_rule_outlasts_a_change_to_its_fleets_size() {
+    let stack = |own, ruled| [fleet("web", own, json!({})), rule(ruled, json!({}))];
+    let rig = Rig::running(stack(2, 2)).await;
+    let effects = async |own, ruled| {
+        let preview = rig.engine.preview(STACK, file(stack(own, ruled))).await.unwrap();
+        preview.changes[0].effects.concat()
+    };
+    assert!(effects(5, 2).await.contains("aims at 5 only until it sleeps; its rule wakes it to 2"));
+    assert_eq!(effects(5, 5).await, "");
+}
