@@ -15,6 +15,8 @@ messages! {
         /// The latest revision is in effect, and no machine is starting or waiting to be replaced. Some may still be
         /// draining, except in a sleeping fleet.
         pub settled: bool,
+        /// The latest revision has been planned for. Until then, a fleet's target and roll are those from before it.
+        pub planned: bool,
         /// It has been deleted, and stays until its machines have ended.
         pub deleting: bool,
         /// Why it will not settle without a person: machines cannot come up, a roll has halted, a port is taken.

@@ -27,6 +27,7 @@ mod local;
 mod resources;
 mod stacks;
 mod typed;
+mod wait;
 
 pub use connection::Client;
 pub use error::{Error, Result};
@@ -35,3 +36,4 @@ pub use lowtide_api as api;
 pub use lowtide_model as model;
 pub use lowtide_spec::{self as spec, kinds};
 pub use resources::Lookup;
+pub use wait::Verdict;

@@ -3,6 +3,7 @@
 mod commands;
 mod demo;
 mod duration;
+mod implied_stack;
 mod output;
 mod remote;
 mod resource_file;

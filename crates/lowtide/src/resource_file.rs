@@ -11,7 +11,10 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anyhow::{Context, ensure};
 use lowtide_spec::{Diagnostic, Located, MAX_FILE_BYTES, Purpose, ResourceFile};
 
-use crate::output::{self, ACCENT, BAD, DIM, Reported, clean, paint};
+use crate::{
+    implied_stack,
+    output::{self, ACCENT, BAD, DIM, Reported, clean, paint},
+};
 
 /// A resource file without errors.
 pub struct Loaded {
@@ -47,8 +50,7 @@ pub fn load(path: &Path, purpose: Purpose) -> anyhow::Result<Loaded> {
 
 /// Reads and checks a file, and shows nothing.
 pub fn check(path: &Path, purpose: Purpose) -> anyhow::Result<Result<ResourceFile, Vec<Located>>> {
-    let stem = path.file_stem().filter(|stem| *stem != "-").unwrap_or("stdin".as_ref());
-    Ok(ResourceFile::read(&read_text(path, MAX_FILE_BYTES)?, &stem.to_string_lossy(), purpose))
+    Ok(ResourceFile::read(&read_text(path, MAX_FILE_BYTES)?, &implied_stack::name(path), purpose))
 }
 
 /// Reads a UTF-8 file of at most `limit` bytes, or stdin for `-`.

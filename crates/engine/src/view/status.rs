@@ -36,7 +36,8 @@ impl Engine {
             return Status { deleting, trouble, ..Status::default() };
         };
         let rule = tended.assignment.rule.as_ref();
-        let mut status = Status { deleting, trouble: state.obstacle(tended), ..Status::default() };
+        let (planned, trouble) = (tended.up_to_date, state.obstacle(tended));
+        let mut status = Status { planned, deleting, trouble, ..Status::default() };
         if !matches!(lowered, Lowered::Fleet { .. } | Lowered::Rule { .. }) {
             return Status { settled: tended.up_to_date && !deleting, ..status };
         }

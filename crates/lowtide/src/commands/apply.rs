@@ -32,6 +32,7 @@ impl Args {
             let preview = submission.preview(client).await?;
             self.confirm.show_and_ask(&preview, "Apply these changes?")?;
             let watch = Watch::start(client, Some(&submission.stack)).await?.including(&preview);
+            let watch = watch.honouring(submission.waits());
             let request = submission.request(self.expect.or(Some(preview.fingerprint)));
             let applied = client.apply(&submission.stack, &request).await;
             let Applied { preview, resources } = applied.map_err(|e| submission.explain(e))?;

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use lowtide_api::{Applied, StackDestroy};
-use lowtide_spec::Purpose;
 
 use crate::{
     output::{self, clean},
-    remote::{Confirm, Goal, Patience, Remote, Watch},
-    resource_file,
+    remote::{Confirm, Goal, Patience, Remote, Submission, Watch},
 };
 
 #[derive(clap::Args)]
@@ -29,15 +27,19 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let stack = match self.stack {
-            Some(stack) => stack,
+        let (stack, submission) = match self.stack {
+            Some(stack) => (stack, None),
             None => {
-                let loaded = resource_file::load(&self.file.unwrap_or_default(), Purpose::Run);
                 let advise = |_: &_| output::note("`lowtide destroy --stack NAME` needs no file");
-                loaded.inspect_err(advise)?.file.stack.name
+                let file =
+                    Submission::load(&self.file.unwrap_or_default(), None).inspect_err(advise)?;
+                (file.stack.clone(), Some(file))
             }
         };
         self.remote.run(async |client| {
+            if let Some(submission) = &submission {
+                submission.ensure_unambiguous(client).await?;
+            }
             let dry_run = StackDestroy { dry_run: true, expect: None };
             let Applied { preview, resources } = client.destroy(&stack, &dry_run).await?;
             if resources.is_empty() && !preview.changes_anything() {

@@ -12,7 +12,7 @@ pub use confirm::Confirm;
 use lowtide_client::Client;
 pub use names::{find, find_fleet, with_partners};
 pub use progress::{Goal, Patience, Watch};
-pub use stack::FileArgs;
+pub use stack::{FileArgs, Submission};
 use tokio::time::{Instant, sleep};
 
 use crate::output::{self, WARN};

@@ -1,12 +1,16 @@
 //! Waiting for a change to take effect, and showing it happen.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use anyhow::{bail, ensure};
 use indicatif::ProgressBar;
 use lowtide_api::{EventQuery, Preview, Resource, ResourceFilter, limits};
-use lowtide_client::Client;
+use lowtide_client::{Client, Verdict};
 use lowtide_model::{ResourceId, Span};
+use lowtide_spec::Wait;
 use tokio::time::{Instant, sleep};
 
 use super::persistently;
@@ -15,6 +19,8 @@ use crate::{duration, output, views};
 /// A burst of events is shown in batches, so that it does not cause a listing each.
 const PACE: Duration = Duration::from_millis(50);
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+/// While a time limit in whole seconds is running.
+const TIMED_SILENCE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Patience {
@@ -41,6 +47,8 @@ pub struct Watch<'a> {
     cursor: u64,
     /// Whose events are shown.
     ids: HashSet<ResourceId>,
+    /// The waits that fleets ask for, by their names.
+    asked: HashMap<String, Wait>,
 }
 
 impl<'a> Watch<'a> {
@@ -51,6 +59,7 @@ impl<'a> Watch<'a> {
             stack: stack.map(str::to_owned),
             cursor: cursor.cursor,
             ids: HashSet::new(),
+            asked: HashMap::new(),
         })
     }
 
@@ -58,6 +67,10 @@ impl<'a> Watch<'a> {
     pub fn including(mut self, preview: &Preview) -> Self {
         self.ids.extend(preview.changes.iter().filter_map(|change| change.id.clone()));
         self
+    }
+
+    pub fn honouring(self, asked: HashMap<String, Wait>) -> Self {
+        Self { asked, ..self }
     }
 
     /// Waits for the resources, and returns those that still exist as they then are.
@@ -85,8 +98,22 @@ impl<'a> Watch<'a> {
             if goal != Goal::Gone && !troubles.is_empty() {
                 bail!("the change is recorded, and cannot take effect:{troubles}{reverted}");
             }
-            let pending =
-                |resource: &Resource| resource.status.deleting || !resource.status.settled;
+            let verdicts = self.verdicts(&resources, start.elapsed());
+            let is =
+                |verdict, resource: &Resource| verdicts.get(fleet_of(resource)) == Some(&verdict);
+            let late = |r: &Resource| {
+                (r.status.fleet.is_some() && is(Verdict::Late, r))
+                    .then(|| views::status::waiting(r))
+            };
+            let late = reasons(&resources, late);
+            ensure!(
+                late.is_empty(),
+                "`waitForCapacityTimeout` or `waitForRollTimeout` has passed; the server carries on:{late}"
+            );
+            let pending = |resource: &Resource| {
+                resource.status.deleting
+                    || !(resource.status.settled || is(Verdict::Done, resource))
+            };
             let Some(first) = resources.iter().find(|resource| pending(resource)) else {
                 let is_reached = goal != Goal::Declared || reverted.is_empty();
                 ensure!(
@@ -104,8 +131,18 @@ impl<'a> Watch<'a> {
             };
             let message = format!("{}: {}", first.label(), views::status::waiting(first));
             spinner.set_message(output::clean(message));
-            self.until_news(first, left.min(LONGEST_SILENCE)).await;
+            let silence = if verdicts.is_empty() { LONGEST_SILENCE } else { TIMED_SILENCE };
+            self.until_news(first, left.min(silence)).await;
         }
+    }
+
+    /// Of the fleets that have not settled and have a wait of their own.
+    fn verdicts(&self, resources: &[Resource], waited: Duration) -> HashMap<ResourceId, Verdict> {
+        let unsettled = resources.iter().filter(|it| !it.status.settled && !it.status.deleting);
+        let verdict = |it: &Resource| {
+            Some((it.id.clone(), Verdict::of(*self.asked.get(&it.name)?, &it.status, waited)?))
+        };
+        unsettled.filter_map(verdict).collect()
     }
 
     async fn show_events(&mut self, spinner: &ProgressBar) -> anyhow::Result<()> {
@@ -148,14 +185,18 @@ impl<'a> Watch<'a> {
     }
 }
 
+/// A rule's fleet, or else the resource itself.
+fn fleet_of(resource: &Resource) -> &ResourceId {
+    resource.status.sleep.as_ref().map_or(&resource.id, |sleep| &sleep.fleet)
+}
+
 /// A line for each reason. A rule shares its fleet's, and is named only for those of its own.
 fn reasons(resources: &[Resource], reason: impl Fn(&Resource) -> Option<String>) -> String {
     let mut given = HashSet::new();
     let line = |resource: &Resource| {
         let reason = reason(resource)?;
-        let fleet = resource.status.sleep.as_ref().map_or(&resource.id, |sleep| &sleep.fleet);
         let line = output::clean(format!("{}: {reason}", resource.label()));
-        given.insert((fleet.clone(), reason)).then(|| format!("\n  {line}"))
+        given.insert((fleet_of(resource).clone(), reason)).then(|| format!("\n  {line}"))
     };
     resources.iter().filter_map(line).collect()
 }

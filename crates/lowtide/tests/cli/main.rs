@@ -12,3 +12,4 @@ mod restarts;
 mod rig;
 mod simulate;
 mod site;
+mod stacks;

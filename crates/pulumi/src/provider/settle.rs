@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lowtide_client::{
-    Error,
-    api::{FleetStatus, Resource, RollState},
+    Error, Verdict,
+    api::{Resource, Status},
 };
 use lowtide_spec::{Lowered, Wait};
 use tokio::time::Instant;
@@ -48,8 +48,7 @@ impl Provider {
                 other => return other.map(drop).map_err(status_about(inputs)),
             };
             let waited = start.elapsed();
-            let fleet = resource.status.fleet.as_ref();
-            match judge(asked, fleet, timeout, waited) {
+            match judge(asked, &resource.status, timeout, waited) {
                 Verdict::Waiting => {}
                 Verdict::Done => break,
                 Verdict::Late => {
@@ -67,83 +66,44 @@ impl Provider {
     }
 }
 
-#[derive(Debug, PartialEq)]
-enum Verdict {
-    Waiting,
-    Done,
-    Late,
-}
-
 /// Judges a resource that has not settled.
-fn judge(asked: Wait, fleet: Option<&FleetStatus>, timeout: f64, waited: Duration) -> Verdict {
-    let mut goals = Vec::new();
-    if let (Some(fleet), Some((capacity, time))) = (fleet, asked.capacity) {
-        goals.push((fleet.serving >= capacity.min(fleet.target), time));
-    }
-    let roll =
-        fleet.and_then(|fleet| fleet.roll.as_ref()).filter(|r| r.state == RollState::Rolling);
-    if let (Some(roll), Some((percent, time))) = (roll, asked.roll) {
-        goals.push((f64::from(roll.replaced) * 100.0 >= percent * f64::from(roll.total), time));
-    }
+fn judge(asked: Wait, status: &Status, timeout: f64, waited: Duration) -> Verdict {
     let out_of_time = waited >= time_allowed(timeout);
-    if goals.is_empty() {
+    let serves = status.fleet.as_ref().is_some_and(|fleet| fleet.serving >= fleet.target);
+    match Verdict::of(asked, status, waited) {
+        Some(Verdict::Waiting) if timeout > 0.0 && out_of_time => Verdict::Late,
+        Some(verdict) => verdict,
+        None if !out_of_time => Verdict::Waiting,
         // A long roll goes on without Pulumi, as long as the fleet serves.
-        let serves = fleet.is_some_and(|fleet| fleet.serving >= fleet.target);
-        return match (out_of_time, serves) {
-            (false, _) => Verdict::Waiting,
-            (true, true) => Verdict::Done,
-            (true, false) => Verdict::Late,
-        };
-    }
-    match goals.iter().filter(|(reached, _)| !reached).map(|(_, time)| *time).min() {
-        None => Verdict::Done,
-        Some(time) if waited >= time || timeout > 0.0 && out_of_time => Verdict::Late,
-        Some(_) => Verdict::Waiting,
+        None if serves && status.planned => Verdict::Done,
+        None => Verdict::Late,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use lowtide_client::api::RollStatus;
+    use lowtide_client::{Verdict::*, api::FleetStatus};
 
-    use super::{Verdict::*, *};
+    use super::*;
 
-    fn verdict(asked: Wait, serving: u32, replaced: Option<u32>, waited: u64) -> Verdict {
-        let roll = replaced.map(|replaced| RollStatus {
-            state: RollState::Rolling,
-            replaced,
-            total: 4,
-            reason: None,
-        });
-        let fleet = FleetStatus {
-            cloud: "local".into(),
-            target: 4,
-            serving,
-            machines: Vec::new(),
-            stateful: Vec::new(),
-            roll,
-        };
-        judge(asked, Some(&fleet), 0.0, Duration::from_secs(waited))
+    fn verdict(asked: Wait, serving: u32, timeout: f64, waited: u64) -> Verdict {
+        let (cloud, machines) = ("local".into(), Vec::new());
+        let fleet =
+            FleetStatus { cloud, target: 4, serving, stateful: Vec::new(), machines, roll: None };
+        let status = Status { planned: true, fleet: Some(fleet), ..Status::default() };
+        judge(asked, &status, timeout, Duration::from_secs(waited))
     }
 
     #[test]
-    fn a_wait_for_capacity_ends_with_that_capacity_or_its_own_time() {
-        let asked = Wait { capacity: Some((2, Duration::from_secs(60))), roll: None };
-        let verdicts = [(1, 59), (2, 1), (1, 60)].map(|(n, at)| verdict(asked, n, None, at));
-        assert_eq!(verdicts, [Waiting, Done, Late]);
-    }
-
-    #[test]
-    fn a_wait_for_a_roll_ends_at_its_percentage() {
-        let asked = Wait { capacity: None, roll: Some((50.0, Duration::from_secs(7200))) };
-        let verdicts = [(1, 3600), (2, 1), (1, 7200)].map(|(n, at)| verdict(asked, 4, Some(n), at));
-        assert_eq!(verdicts, [Waiting, Done, Late]);
+    fn only_a_custom_timeout_cuts_a_wait_for_capacity_short() {
+        let asked = Wait { capacity: Some((2, Duration::from_secs(7200))), roll: None };
+        assert_eq!([0.0, 60.0].map(|timeout| verdict(asked, 1, timeout, 3600)), [Waiting, Late]);
     }
 
     #[test]
     fn when_time_is_up_only_a_fleet_that_does_not_serve_has_failed() {
         let verdicts =
-            [(4, 60), (4, 1800), (3, 1800)].map(|(n, at)| verdict(Wait::default(), n, Some(1), at));
+            [(4, 60), (4, 1800), (3, 1800)].map(|(n, at)| verdict(Wait::default(), n, 0.0, at));
         assert_eq!(verdicts, [Waiting, Done, Late]);
     }
 }

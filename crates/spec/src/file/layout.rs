@@ -64,7 +64,7 @@ impl Layout<'_> {
         } else if lacks("name") {
             let message =
                 format!("the file has no `name`, so its stack is `{}`", excerpt(default_name));
-            let help = "files with the same stack name replace each other's resources";
+            let help = "give it that `name` to keep its resources when the file moves";
             self.problems.push((Diagnostic::note("", message).with_help(help), start));
         }
         stack

@@ -115,7 +115,7 @@ fn a_file_that_has_lost_its_resources_is_no_empty_stack() {
 fn a_nameless_file_takes_the_default_name_and_says_so() {
     assert_eq!(read("resources: {}").unwrap().stack.name, "test");
     assert_file("resources: {}", "
-        1:1 note the file has no `name`, so its stack is `test` (files with the same stack name replace each other's resources)
+        1:1 note the file has no `name`, so its stack is `test` (give it that `name` to keep its resources when the file moves)
     ");
 }
 

@@ -190,9 +190,9 @@ properties! {
         /// The script that each machine runs once it has drained, plain or in base64.
         shutdown_script: String,
 
-        /// The healthy capacity that a Pulumi create or update waits for.
+        /// The healthy capacity that an apply or a Pulumi update waits for.
         wait_for_capacity: u32 => range(0, MAX_CAPACITY),
-        /// Seconds to wait for `waitForCapacity`. With 0 there is no wait.
+        /// Seconds to wait for `waitForCapacity`. With 0, that property is switched off.
         wait_for_capacity_timeout: u32 => default(300).range(0, DAY_SECONDS),
     }
 

@@ -33,9 +33,9 @@ properties! {
         health_check_type: HealthCheckType,
         /// What a batch does, and when it fails.
         strategy: RollStrategy,
-        /// The share of the roll that a Pulumi update waits for.
+        /// The share of the roll that an apply or a Pulumi update waits for.
         wait_for_roll_percentage: f64 => range(0, 100),
-        /// Seconds to wait for `waitForRollPercentage`. With 0 there is no wait.
+        /// Seconds to wait for `waitForRollPercentage`. With 0, that property is switched off.
         wait_for_roll_timeout: u32 => default(1800).range(0, DAY_SECONDS),
     }
 
