@@ -8,7 +8,8 @@ mod schedule;
 use schedule::{Crashes, run};
 
 /// Each of the four tests below runs this many, or as many as `LOWTIDE_CRASH_SCHEDULES` says.
-const SCHEDULES: u64 = 200;
+/// With the single steps, that makes at least 1,000 schedules.
+const SCHEDULES: u64 = 210;
 
 async fn crash_at_random(part: u64) {
     let more = std::env::var("LOWTIDE_CRASH_SCHEDULES").ok().map(|count| count.parse().unwrap());
