@@ -33,6 +33,8 @@ pub enum Task {
     },
     /// Makes an image of one machine.
     BackUp,
+    /// Pauses, resumes or recycles all of a stateful fleet's seats.
+    Seats(crate::SeatVerb),
 }
 
 /// A time that a clock change skips comes at the end of the gap, and one that it repeats comes once.
@@ -223,6 +225,7 @@ impl fmt::Display for Task {
                 batch_percent.iter().try_for_each(|it| write!(f, " in batches of {it}%"))?;
                 grace.iter().try_for_each(|it| write!(f, " with {} of grace", Span(*it)))
             }
+            Self::Seats(verb) => verb.fmt(f),
             Self::BackUp => f.write_str("make a backup image"),
         }
     }

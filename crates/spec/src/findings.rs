@@ -1,5 +1,6 @@
 //! The errors and notes of one resource, as checking and lowering come upon them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -17,6 +18,9 @@ pub enum Purpose {
     Simulate,
 }
 
+/// Paths of the kind that is being lowered, each with its name in the kind that was written. The first match counts.
+pub(crate) type Aliases = Vec<(String, String)>;
+
 /// Collects diagnostics, and remembers which values cannot be judged.
 pub(crate) struct Findings {
     pub(crate) purpose: Purpose,
@@ -24,15 +28,39 @@ pub(crate) struct Findings {
     errors: usize,
     /// Paths whose value is unknown, missing or already reported.
     opaque: BTreeSet<String>,
+    aliases: Aliases,
 }
 
 impl Findings {
     pub(crate) fn new(purpose: Purpose) -> Self {
-        Self { purpose, diagnostics: Vec::new(), errors: 0, opaque: BTreeSet::new() }
+        Self {
+            purpose,
+            diagnostics: Vec::new(),
+            errors: 0,
+            opaque: BTreeSet::new(),
+            aliases: Vec::new(),
+        }
+    }
+
+    /// Lets one kind be lowered by the code of another, and still be told of under its own paths.
+    pub(crate) fn aliased<T>(&mut self, aliases: Aliases, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.aliases = aliases;
+        let lowered = lower(self);
+        self.aliases.clear();
+        lowered
+    }
+
+    fn as_written<'a>(&self, path: &'a str) -> Cow<'a, str> {
+        let written = self.aliases.iter().find_map(|(theirs, ours)| {
+            let rest = path.strip_prefix(theirs)?;
+            (rest.is_empty() || rest.starts_with(['.', '['])).then(|| format!("{ours}{rest}"))
+        });
+        written.map_or(path.into(), Cow::Owned)
     }
 
     /// Whether the value at `path` is all there and well-formed, or rightly absent.
     pub(crate) fn is_known(&self, path: &str) -> bool {
+        let path = &*self.as_written(path);
         let has_inside = |prefix: String| {
             self.opaque.range(prefix.clone()..).next().is_some_and(|next| next.starts_with(&prefix))
         };
@@ -63,7 +91,8 @@ impl Findings {
     }
 
     /// Records a diagnostic, unless it is about a value that cannot be judged.
-    pub(crate) fn report(&mut self, diagnostic: Diagnostic) {
+    pub(crate) fn report(&mut self, mut diagnostic: Diagnostic) {
+        diagnostic.path = self.as_written(&diagnostic.path).into_owned();
         if self.is_reachable(&diagnostic.path) {
             self.push(diagnostic);
         }
@@ -82,7 +111,7 @@ impl Findings {
         if self.is_known(rival) {
             self.error(path, "this property is required");
         }
-        self.opaque.insert(path.to_owned());
+        self.opaque.insert(self.as_written(path).into_owned());
     }
 
     /// Each of the given numbers must be at least the one before it.
@@ -108,7 +137,8 @@ impl Findings {
     }
 
     /// Records an error, after which nothing more is said about its path.
-    pub(crate) fn reject(&mut self, error: Diagnostic) -> Option<Value> {
+    pub(crate) fn reject(&mut self, mut error: Diagnostic) -> Option<Value> {
+        error.path = self.as_written(&error.path).into_owned();
         self.opaque.insert(error.path.clone());
         self.push(error);
         None

@@ -13,16 +13,17 @@ use crate::diagnostic::{Anchor, Diagnostic};
 use crate::diff::{self, Change};
 use crate::findings::{Findings, Purpose};
 use crate::kinds::{
-    Account, Cloud, Credentials, DataIntegration, Elastigroup, HealthCheck, Options,
-    RuleScaleGroup, Schedule, Subscription, Suspension,
+    Account, Cloud, Credentials, DataIntegration, Elastigroup, HealthCheck, ManagedInstance,
+    Options, RuleScaleGroup, Schedule, Subscription, Suspension,
 };
 use crate::lowered::Lowered;
 use crate::schema::{Inputs, Object, Property, Typed, Verdict};
 use crate::token;
 use crate::value::UNKNOWN;
 
-static KINDS: [Kind; 11] = [
+static KINDS: [Kind; 12] = [
     Kind::of::<Elastigroup>(),
+    Kind::of::<ManagedInstance>(),
     Kind::of::<HealthCheck>(),
     Kind::of::<Suspension>(),
     Kind::of::<Subscription>(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lowtide_model::{EventKind, Process, Resize, Task};
+use lowtide_model::{EventKind, Process, Resize, SeatVerb, Task};
 
 use super::{Pass, resize::Wish};
 use crate::{
@@ -17,7 +17,8 @@ fn catch_up(task: &Task) -> CatchUp {
     match task {
         Task::Resize(Resize::By(..) | Resize::ByPercent(..)) => CatchUp::Each,
         Task::Resize(_) => CatchUp::State,
-        Task::Roll { .. } => CatchUp::Within(ROLL_LATENESS),
+        Task::Roll { .. } | Task::Seats(SeatVerb::Recycle) => CatchUp::Within(ROLL_LATENESS),
+        Task::Seats(_) => CatchUp::State,
         Task::BackUp => CatchUp::Within(Duration::MAX),
     }
 }
@@ -59,6 +60,7 @@ impl Pass<'_> {
                 None
             }
             Task::Roll { batch_percent, grace } => self.roll(*batch_percent, *grace).err(),
+            Task::Seats(verb) => return self.fleet.seats.scheduled.push(*verb),
             Task::BackUp => return self.begin_backup(*at),
         };
         if let Some(obstacle) = obstacle {

@@ -87,13 +87,9 @@ pub(super) fn lower(
     findings: &mut Findings,
 ) -> Schedule<Task> {
     let mut schedule = Schedule::default();
-    if tasks.as_ref().is_some_and(|tasks| tasks.len() > MAX_TASKS) {
-        findings.error(at, format!("there may be {MAX_TASKS} tasks at most"));
-        return schedule;
-    }
     let raises_max = |task: &Task| matches!(task, Task::Resize(Resize::To { max: Some(_), .. }));
     let mut peaks = Vec::new();
-    for (at, mut each) in elements(at, tasks) {
+    for (at, mut each) in self::tasks(at, tasks, findings) {
         let when = (each.cron_expression.take(), each.frequency.take(), each.start_time.take());
         let (is_enabled, trigger) = (each.is_enabled != Some(false), trigger(&at, when, findings));
         match trigger.zip(each.task(&at, &mut peaks, findings)).filter(|_| is_enabled) {
@@ -110,6 +106,19 @@ pub(super) fn lower(
         }
     }
     schedule
+}
+
+/// The elements of the list at `at` with their paths, or none if they are too many.
+pub(super) fn tasks<T>(
+    at: &str,
+    list: Option<Vec<T>>,
+    findings: &mut Findings,
+) -> Vec<(String, T)> {
+    if list.as_ref().is_some_and(|tasks| tasks.len() > MAX_TASKS) {
+        findings.error(at, format!("there may be {MAX_TASKS} tasks at most"));
+        return Vec::new();
+    }
+    elements(at, list).collect()
 }
 
 /// From the `cronExpression`, `frequency` and `startTime` of the task at `at`.

@@ -9,7 +9,8 @@ use crate::samples::{aws, full};
 use crate::scaling;
 
 /// These have one accepted value so far, so their effect is that every other is refused.
-const SELECTORS: [&str; 7] = [
+const SELECTORS: [&str; 8] = [
+    "deletes[].shouldTerminateInstance",
     "scalingUpPolicies[].source",
     "scalingDownPolicies[].source",
     "scalingTargetPolicies[].source",
@@ -20,8 +21,9 @@ const SELECTORS: [&str; 7] = [
 ];
 
 /// The server reads these, to list a resource or to find a linked cloud.
-const READ_BY_THE_SERVER: [(&str, &str); 5] = [
+const READ_BY_THE_SERVER: [(&str, &str); 6] = [
     ("DataIntegration", "name"),
+    ("ManagedInstance", "account"),
     ("HealthCheck", "name"),
     ("Account", "name"),
     ("Elastigroup", "account"),
@@ -31,7 +33,7 @@ const READ_BY_THE_SERVER: [(&str, &str); 5] = [
 /// These take PEM, and `front` shows their effect.
 const TAKE_PEM: [&str; 3] = ["certificate", "privateKey", "machineAuthorities"];
 
-const TEXTS: [&str; 14] = [
+const TEXTS: [&str; 17] = [
     "12:00",
     "2027-06-01 12:00:00",
     "small",
@@ -46,6 +48,9 @@ const TEXTS: [&str; 14] = [
     "eu-west-1",
     "arn:aws:iam::2:role/b",
     "http://127.0.0.1:2",
+    "weekly",
+    "2031-01-01T00:00:00Z",
+    "@daily",
 ];
 
 fn candidates(ty: &Type) -> Vec<Value> {
@@ -116,13 +121,14 @@ fn each_honoured_property_changes_the_model() {
                 "availabilityZones[]" => base["preferredAvailabilityZones"] = Value::Null,
                 _ => {}
             }
-            let on_aws = if kind.name() == "Elastigroup" { fleets_on_aws() } else { Vec::new() };
-            let trials =
-                scaling::fleets_with(&path).into_iter().chain([base]).chain(on_aws).flat_map(
-                    |base| {
-                        candidates(&property.ty).into_iter().map(move |value| (base.clone(), value))
-                    },
-                );
+            let on_aws = match kind.name() {
+                "Elastigroup" => [scaling::fleets_with(&path), fleets_on_aws()].concat(),
+                "ManagedInstance" => crate::stateful::instances(),
+                _ => Vec::new(),
+            };
+            let trials = [base].into_iter().chain(on_aws).flat_map(|base| {
+                candidates(&property.ty).into_iter().map(move |value| (base.clone(), value))
+            });
             let mut outcomes = trials.filter_map(|(base, value)| {
                 let mut changed = base.clone();
                 set(&mut changed, &path, value);

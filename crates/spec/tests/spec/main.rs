@@ -14,5 +14,6 @@ mod samples;
 mod scaling;
 mod schemas;
 mod seeded;
+mod stateful;
 mod timetables;
 mod together;

@@ -4,6 +4,7 @@ use lowtide_spec::{Diagnostic, Kind, Located, Lowered, Purpose, ResourceFile};
 use serde_json::{Value, json};
 
 pub const FLEET: &str = "spotinst:aws:Elastigroup";
+pub const INSTANCE: &str = "spotinst:aws:ManagedInstance";
 pub const CHECK: &str = "spotinst:HealthCheck";
 pub const SUSPENSION: &str = "spotinst:aws:Suspension";
 pub const RULE: &str = "harness:autostopping:RuleScaleGroup";
@@ -17,6 +18,12 @@ pub fn kind(token: &str) -> &'static Kind {
 pub fn full(kind: &Kind) -> Value {
     match kind.short_token().as_str() {
         FLEET => full_fleet(),
+        INSTANCE => json!({
+            "region": "us-west-2", "imageId": "ami-1", "instanceTypes": ["m5.large"],
+            "persistBlockDevices": true, "persistPrivateIp": true,
+            "loadBalancers": [{"type": "CLASSIC", "name": "front", "arn": "arn:group"}],
+            "integrationRoute53": {"domains": [{"hostedZoneId": "Z", "recordSets": [{"name": "a.test"}]}]},
+        }),
         CHECK => json!({
             "name": "ready", "resourceId": "sig-1",
             "check": {"protocol": "http", "port": 8000, "endpoint": "/ready", "interval": 7,

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod life;
+mod managed;
 mod scribe;
 
 use std::{sync::Arc, time::Duration};

@@ -14,7 +14,8 @@ mod tidying;
 use std::sync::Arc;
 
 use lowtide_model::{
-    Asset, Chore, EventKind, Inheritance, Keep, MemberId, Refusal, SeatId, SeatOrder, Time,
+    Asset, Chore, EventKind, Inheritance, Keep, MemberId, Refusal, SeatId, SeatOrder, SeatVerb,
+    Time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,8 @@ pub struct Seats {
     pub all: Vec<Seat>,
     /// The declared orders that have been carried out.
     followed: Vec<SeatOrder>,
+    /// What a schedule has asked of all seats, in the step that is about to be taken.
+    pub(crate) scheduled: Vec<SeatVerb>,
     /// The target at the last step.
     target: u32,
 }

@@ -105,8 +105,10 @@ impl Pass<'_> {
     fn follow_declared_orders(&mut self) {
         let declared = self.input.fleet.stateful.as_ref().map_or(&[][..], |it| &it.orders);
         let followed = std::mem::replace(&mut self.memory.seats.followed, declared.to_vec());
-        for order in declared.iter().filter(|order| !followed.contains(order)) {
-            if let Err(error) = self.memory.order(order) {
+        let scheduled = std::mem::take(&mut self.memory.seats.scheduled);
+        let scheduled = scheduled.into_iter().map(|verb| SeatOrder { seat: None, verb });
+        for order in scheduled.chain(declared.iter().filter(|it| !followed.contains(it)).cloned()) {
+            if let Err(error) = self.memory.order(&order) {
                 let message = format!("the action to {} was not run: {error}", order.verb);
                 self.announce(EventKind::Trouble, message);
             }

@@ -26,12 +26,30 @@ def run_instances(call: Call) -> Json:
         return dict(reply)
     _check(call)
     # moto knows no instance store.
-    disks = [it for it in params.get("BlockDeviceMappings", []) if "VirtualName" not in it]
+    disks = [_sized(call, it) for it in params.get("BlockDeviceMappings", []) if "Ebs" in it]
     reply = call.forward(BlockDeviceMappings=disks or None)
     state["tokens"][token] = (params, reply)
     for instance in reply["Instances"]:
         state["hidden"][instance["InstanceId"]] = call.account.settings.get("hide_new")
+        _tag_interfaces(call, instance)
     return dict(reply)
+
+
+def _sized(call: Call, mapping: Json) -> Json:
+    """A change to one of the image's own volumes needs no size."""
+    if mapping["Ebs"].keys() & {"VolumeSize", "SnapshotId"}:
+        return mapping
+    image = call.account.call("ec2", "DescribeImages", ImageIds=[call.params["ImageId"]])["Images"][0]
+    is_its = any(it["DeviceName"] == mapping["DeviceName"] for it in image["BlockDeviceMappings"])
+    return mapping | {"Ebs": mapping["Ebs"] | {"VolumeSize": 8}} if is_its else mapping
+
+
+def _tag_interfaces(call: Call, instance: Json) -> None:
+    given = {it.get("NetworkInterfaceId") for it in call.params.get("NetworkInterfaces", [])}
+    made = list({it["NetworkInterfaceId"] for it in instance["NetworkInterfaces"]} - given)
+    for specification in call.params.get("TagSpecifications", []):
+        if made and specification["ResourceType"] == "network-interface":
+            call.account.call("ec2", "CreateTags", Resources=made, Tags=specification["Tags"])
 
 
 def _check(call: Call) -> None:
