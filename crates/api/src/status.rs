@@ -111,7 +111,8 @@ messages! {
 
     pub struct SleepStatus {
         pub rule: ResourceId,
-        pub fleet: ResourceId,
+        /// Unset if the target is not a fleet.
+        pub fleet: Option<ResourceId>,
         pub state: Slumber,
         pub since: Option<Time>,
         /// When a request last began or ended.

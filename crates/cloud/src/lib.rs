@@ -11,6 +11,7 @@ pub mod fake;
 mod interruptions;
 mod machines;
 mod outcome;
+mod power;
 mod services;
 mod storage;
 
@@ -26,6 +27,7 @@ pub use clock::{Clock, ManualClock};
 pub use interruptions::{Blow, Interruption, Interruptions, Outages, Scope};
 pub use machines::{LaunchRequest, Listing, Machines};
 pub use outcome::{CallError, Outcome};
+pub use power::Power;
 pub use services::{BackupRequest, Backups, Metrics, Outlets};
 pub use storage::{AssetListing, ChoreRequest, Storage};
 
@@ -42,6 +44,7 @@ pub trait Prices: Send + Sync {
 pub struct Cloud {
     pub machines: Arc<dyn Machines>,
     pub prices: Arc<dyn Prices>,
+    pub power: Option<Arc<dyn Power>>,
     pub storage: Option<Arc<dyn Storage>>,
     pub interruptions: Option<Arc<dyn Interruptions>>,
     pub account: Option<Arc<dyn Account>>,
@@ -56,6 +59,7 @@ impl Cloud {
         Self {
             machines,
             prices,
+            power: None,
             interruptions: None,
             account: None,
             attachments: None,
@@ -64,6 +68,10 @@ impl Cloud {
             outlets: None,
             storage: None,
         }
+    }
+
+    pub fn with_power(self, power: Arc<dyn Power>) -> Self {
+        Self { power: Some(power), ..self }
     }
 
     pub fn with_account(self, account: Arc<dyn Account>) -> Self {

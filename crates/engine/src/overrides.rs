@@ -28,7 +28,7 @@ impl Engine {
             });
             let mut batch = Batch::default();
             let (row, memory) = {
-                let state = engine.state();
+                let mut state = engine.state();
                 let label = state.catalog.get_live(&id)?.label();
                 let conflict = |what| Error::new(ErrorCode::Conflict, format!("{label} {what}"));
                 let (rule, sleep, _) =
@@ -38,8 +38,8 @@ impl Engine {
                 }
                 let mut sleep = sleep.cloned().unwrap_or_default();
                 sleep.by_hand = by_hand;
-                let row = rule.fleet.clone();
-                let mut memory = state.fleets[&row].memory.clone();
+                let (row, memory) = state.row_of(&id).ok_or_else(|| conflict("is not a rule"))?;
+                let mut memory = memory.clone();
                 (memory.rule, memory.sleep) = (Some(id.clone()), sleep);
                 (row, memory)
             };
@@ -47,8 +47,8 @@ impl Engine {
             engine.record(&pen, batch).await.map_err(unavailable)?;
             {
                 let mut state = engine.state();
-                if let Some(tended) = state.fleets.get_mut(&row) {
-                    tended.memory = memory;
+                if let Some((_, row)) = state.row_of(&id) {
+                    *row = memory;
                 }
                 state.reconsider(&id, engine.now());
             }

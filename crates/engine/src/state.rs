@@ -10,7 +10,10 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Setup, Traffic,
-    control::{Agenda, Assignment, Deadlines, Lanes, Mentions, Remembered, Sight, Tended, Urgency},
+    control::{
+        Agenda, Assignment, Deadlines, Lanes, Mentions, Remembered, Sight, Switchboard, Tended,
+        Urgency,
+    },
     desired::Catalog,
 };
 
@@ -22,7 +25,7 @@ pub struct State {
     pub catalog: Catalog,
     pub fleets: BTreeMap<ResourceId, Tended>,
     /// The memories of fleets whose documents cannot be read, kept for when they are mended.
-    dormant: BTreeMap<ResourceId, Remembered>,
+    pub dormant: BTreeMap<ResourceId, Remembered>,
     pub clouds: BTreeMap<CloudName, Sight>,
     /// By name, with those that are being deleted.
     pub links: BTreeMap<String, Link>,
@@ -30,6 +33,7 @@ pub struct State {
     pub links_changed: bool,
     /// Fleets that wait to learn what they can buy.
     pub unfitted: BTreeSet<ResourceId>,
+    pub switchboard: Switchboard,
     /// By rule.
     pub mentions: BTreeMap<ResourceId, Mentions>,
     pub agenda: Agenda,
@@ -66,6 +70,7 @@ impl State {
             links: BTreeMap::new(),
             links_changed: false,
             unfitted: BTreeSet::new(),
+            switchboard: Switchboard::default(),
             mentions: BTreeMap::new(),
             agenda: Agenda::default(),
             probing: Deadlines::default(),
@@ -114,6 +119,7 @@ impl State {
             tended.publish(traffic);
             self.agenda.add(&id, Urgency::Routine, now);
         }
+        self.follow_appliances(traffic, now);
         self.retie(now);
     }
 

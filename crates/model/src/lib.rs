@@ -29,6 +29,7 @@ mod schedule;
 mod signal;
 mod split;
 mod stateful;
+mod target;
 mod time;
 mod timetable;
 
@@ -75,5 +76,6 @@ pub use stateful::{
     Asset, AssetKind, AssetState, Chore, Heirloom, Inheritance, Keep, ROOT_DEVICE, SeatOrder,
     SeatVerb, Stateful,
 };
+pub use target::{Appliance, Subject, Target, Unit};
 pub use time::{Span, Time};
 pub use timetable::{Override, Posture, Timetable};

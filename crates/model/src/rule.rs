@@ -5,14 +5,13 @@ use std::{fmt, net::IpAddr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Front, Probe, ResourceId, Route, Time};
+use crate::{Appliance, Front, Probe, ResourceId, Route, Target, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     pub id: ResourceId,
     pub name: String,
-    pub fleet: ResourceId,
-    pub capacity: RuleCapacity,
+    pub target: Target,
     pub idle: Duration,
     /// Record each stop that would be made, and make none.
     pub dry_run: bool,
@@ -30,6 +29,19 @@ pub struct Rule {
 
 impl Rule {
     pub const DEFAULT_WAKE_DEADLINE: Duration = Duration::from_secs(300);
+
+    pub fn fleet(&self) -> Option<&ResourceId> {
+        if let Target::Fleet { id, .. } = &self.target { Some(id) } else { None }
+    }
+
+    /// What its fleet is woken to.
+    pub fn capacity(&self) -> Option<RuleCapacity> {
+        if let Target::Fleet { capacity, .. } = self.target { Some(capacity) } else { None }
+    }
+
+    pub fn appliance(&self) -> Option<&Appliance> {
+        if let Target::Appliance(appliance) = &self.target { Some(appliance) } else { None }
+    }
 
     /// What a machine must pass before this rule sends it a request.
     pub fn readiness(&self) -> Vec<Probe> {

@@ -10,6 +10,7 @@ pub mod fleet;
 pub mod market;
 pub mod notify;
 pub mod pack;
+pub mod power;
 pub mod scaling;
 pub mod schedule;
 pub mod sleep;

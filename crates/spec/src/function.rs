@@ -7,29 +7,24 @@ use crate::check::Checked;
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::findings::{Findings, Purpose};
 use crate::kind::{Kind, Resource, Role};
-use crate::kinds::{Repeat, RuleScaleGroup, Schedule, ScheduleType};
+use crate::kinds::{Repeat, RuleEcs, RuleRds, RuleScaleGroup, RuleVm, Schedule, ScheduleType};
 use crate::schema::declare::properties;
 use crate::schema::{Inputs, Object, Support, Typed, Verdict};
 use crate::token;
 
-static FUNCTIONS: [Function; 3] = [
-    Function::new::<RuleQuery, FoundRule>(
-        "harness:autostopping/getRuleScaleGroup:getRuleScaleGroup",
-        &[(
-            Support::Noted("the rule is found by its name or identifier"),
-            &[
-                "cloudConnectorId",
-                "customDomains",
-                "depends",
-                "dryRun",
-                "https",
-                "idleTimeMins",
-                "scaleGroup",
-            ],
-        )],
-        |kind| kind.token == RuleScaleGroup::TOKEN,
-        one_rule,
-    ),
+static FUNCTIONS: [Function; 6] = [
+    Function::of_rule("harness:autostopping/getRuleScaleGroup:getRuleScaleGroup", |kind| {
+        kind.token == RuleScaleGroup::TOKEN
+    }),
+    Function::of_rule("harness:autostopping/getRuleVm:getRuleVm", |kind| {
+        kind.token == RuleVm::TOKEN
+    }),
+    Function::of_rule("harness:autostopping/getRuleRds:getRuleRds", |kind| {
+        kind.token == RuleRds::TOKEN
+    }),
+    Function::of_rule("harness:autostopping/getRuleEcs:getRuleEcs", |kind| {
+        kind.token == RuleEcs::TOKEN
+    }),
     Function::new::<RulesQuery, FoundRules>(
         "harness:autostopping/getRules:getRules",
         &[],
@@ -44,8 +39,27 @@ static FUNCTIONS: [Function; 3] = [
     ),
 ];
 
+/// An old SDK has to send a whole rule to find one.
+const WHOLE_RULE: &[Verdict] = &[(
+    Support::Noted("the rule is found by its name or identifier"),
+    &[
+        "cloudConnectorId",
+        "container",
+        "customDomains",
+        "database",
+        "depends",
+        "dryRun",
+        "filter",
+        "https",
+        "idleTimeMins",
+        "scaleGroup",
+        "tcps",
+        "useSpot",
+    ],
+)];
+
 properties! {
-    /// Finds one rule for a fleet.
+    /// Finds one rule of this kind.
     pub struct RuleQuery {
         /// The rule's id.
         identifier: String,
@@ -61,9 +75,9 @@ properties! {
         identifier: String => required(),
         /// Its name.
         name: String => required(),
-        /// The cloud that its fleet is on.
+        /// The cloud that its target is on.
         cloud_connector_id: String => required(),
-        /// Minutes without a request before its fleet sleeps.
+        /// Minutes without a request before its target sleeps.
         idle_time_mins: f64 => required(),
         /// Whether it only records the stops that it would make.
         dry_run: bool => required(),
@@ -101,7 +115,7 @@ properties! {
 
     /// Lists rules.
     pub struct RulesQuery {
-        /// Only rules of this kind. A `RuleScaleGroup` is of the kind `instance`.
+        /// Only rules of this kind. That is `database` for `RuleRds`, `containers` for `RuleEcs`, and otherwise `instance`.
         kind: String,
         /// Only rules whose name matches this regular expression.
         name: String,
@@ -162,6 +176,10 @@ impl Function {
         let inputs = Inputs::of::<Arguments>(token, verdicts);
         let result = Inputs::of::<Found>("", &[]);
         Self { token, doc: Arguments::DOC, inputs, result, reads, call }
+    }
+
+    const fn of_rule(token: &'static str, reads: fn(&Kind) -> bool) -> Self {
+        Self::new::<RuleQuery, FoundRule>(token, WHOLE_RULE, reads, one_rule)
     }
 
     /// Every function.
@@ -251,15 +269,19 @@ fn one_rule(arguments: &Value, rules: &[Stored], sdk: Option<&str>) -> Result<Va
 }
 
 fn all_rules(arguments: &Value, rules: &[Stored], _: Option<&str>) -> Result<Value, Diagnostic> {
-    const KIND: &str = "instance";
-    let of_kind = arguments["kind"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case(KIND));
+    let wanted = arguments["kind"].as_str();
     let pattern = Regex::new(arguments["name"].as_str().unwrap_or_default())
         .map_err(|error| Diagnostic::error("name", format!("not a regular expression: {error}")))?;
     let summaries = rules.iter().filter_map(|rule| {
         let name = rule.properties["name"].as_str().unwrap_or_default();
         let (id, connector) = (rule.id.parse::<u32>().ok()?, &rule.properties["cloudConnectorId"]);
-        (of_kind && pattern.is_match(name))
-            .then(|| json!({"id": id, "name": name, "kind": KIND, "cloudConnectorId": connector}))
+        let kind = match rule.kind.token {
+            RuleRds::TOKEN => "database",
+            RuleEcs::TOKEN => "containers",
+            _ => "instance",
+        };
+        (wanted.is_none_or(|it| it.eq_ignore_ascii_case(kind)) && pattern.is_match(name))
+            .then(|| json!({"id": id, "name": name, "kind": kind, "cloudConnectorId": connector}))
     });
     Ok(json!({"id": "rules", "rules": summaries.collect::<Vec<_>>()}))
 }

@@ -14,14 +14,14 @@ use crate::diff::{self, Change};
 use crate::findings::{Findings, Purpose};
 use crate::kinds::{
     Account, Cloud, Credentials, DataIntegration, Elastigroup, HealthCheck, ManagedInstance,
-    Options, RuleScaleGroup, Schedule, Subscription, Suspension,
+    Options, RuleEcs, RuleRds, RuleScaleGroup, RuleVm, Schedule, Subscription, Suspension,
 };
 use crate::lowered::Lowered;
 use crate::schema::{Inputs, Object, Property, Typed, Verdict};
 use crate::token;
 use crate::value::UNKNOWN;
 
-static KINDS: [Kind; 12] = [
+static KINDS: [Kind; 15] = [
     Kind::of::<Elastigroup>(),
     Kind::of::<ManagedInstance>(),
     Kind::of::<HealthCheck>(),
@@ -29,6 +29,9 @@ static KINDS: [Kind; 12] = [
     Kind::of::<Subscription>(),
     Kind::of::<DataIntegration>(),
     Kind::of::<RuleScaleGroup>(),
+    Kind::of::<RuleVm>(),
+    Kind::of::<RuleRds>(),
+    Kind::of::<RuleEcs>(),
     Kind::of::<Schedule>(),
     Kind::of::<Options>(),
     Kind::of::<Cloud>(),

@@ -101,7 +101,7 @@ impl Lowered {
             Self::Link { account, .. } => Some((account.as_ref()?, "accountId")),
             Self::HealthCheck { fleet, .. } => Some((fleet, "resourceId")),
             Self::Suspension { fleet, .. } => Some((fleet, "groupId")),
-            Self::Rule { rule, .. } => Some((&rule.fleet, "scaleGroup.id")),
+            Self::Rule { rule, .. } => Some((rule.fleet()?, "scaleGroup.id")),
             Self::Timetable { .. } => None,
             Self::Options(settings) => Some((&settings.target, "resourceId")),
         }

@@ -1,4 +1,4 @@
-//! What can be wrong where schedules and rules name rules.
+//! What can be wrong where schedules and rules name rules, or rules name appliances.
 
 use std::collections::HashMap;
 
@@ -44,6 +44,7 @@ pub(crate) fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
             faults.push(Diagnostic::error(path, message).in_resource(member.name));
         }
     }
+    faults.extend(rivals(members));
     faults.extend(find_cycle(&edges).map(|cycle| {
         let around = cycle.iter().chain(&cycle[..1]).take(MOST_NAMED);
         let names: Vec<_> = around.map(|it| format!("`{}`", excerpt(members[*it].name))).collect();
@@ -51,6 +52,23 @@ pub(crate) fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
             .in_resource(members[cycle[0]].name)
     }));
     faults
+}
+
+/// Two rules for one thing would start and stop it in turn.
+fn rivals(members: &[Member]) -> Vec<Diagnostic> {
+    let mut owners = HashMap::new();
+    let faults = members.iter().filter_map(|member| {
+        let Lowered::Rule { rule, .. } = member.lowered else { return None };
+        let appliance = rule.appliance()?;
+        appliance.subject.claims().into_iter().find_map(|claim| {
+            let other = owners
+                .insert((&appliance.account, &appliance.region, claim.clone()), member.name)?;
+            let message =
+                format!("there already is a rule for {}, `{}`", excerpt(&claim), excerpt(other));
+            Some(Diagnostic::error("", message).in_resource(member.name))
+        })
+    });
+    faults.collect()
 }
 
 /// A cycle, beginning at its latest member.

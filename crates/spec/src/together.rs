@@ -58,6 +58,15 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
             let faults = archive_faults(fleet, &by_id, complete);
             diagnostics.extend(faults.map(|each| each.in_resource(member.name)));
         }
+        if let Lowered::Rule { rule, route_paths } = member.lowered {
+            // The proxy listens on loopback unless it is told otherwise.
+            let address = addresses.get(member.id).copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
+            let mut found = listeners.add(member.name, address, rule, route_paths);
+            if !certified.contains(member.id) {
+                found.extend(without_certificate(rule, route_paths));
+            }
+            diagnostics.extend(found.into_iter().map(|each| each.in_resource(member.name)));
+        }
         let Some((target, path)) = member.lowered.target() else { continue };
         let mut found = match by_id.get(target.as_str()) {
             Some(target) => fit(member.lowered, target, path),
@@ -69,16 +78,7 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
             None => Vec::new(),
         };
         let exclusive = match member.lowered {
-            Lowered::Rule { rule, route_paths } => {
-                // The proxy listens on loopback unless it is told otherwise.
-                let address =
-                    addresses.get(member.id).copied().unwrap_or(Ipv4Addr::LOCALHOST.into());
-                found.extend(listeners.add(member.name, address, rule, route_paths));
-                if !certified.contains(member.id) {
-                    found.extend(without_certificate(rule, route_paths));
-                }
-                Some("a rule")
-            }
+            Lowered::Rule { .. } => Some("a rule"),
             Lowered::Options(_) => Some("options"),
             _ => None,
         };

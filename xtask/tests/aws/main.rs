@@ -16,4 +16,5 @@ mod rest;
 mod rig;
 mod scaling;
 mod signals;
+mod sleep;
 mod stateful;

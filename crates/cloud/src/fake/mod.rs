@@ -6,6 +6,7 @@
 mod attachments;
 mod calls;
 mod faults;
+mod power;
 mod services;
 mod storage;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::{Blow, Clock, Cloud};
 pub use attachments::ATTACHMENT_DELAY;
 pub use faults::{Call, Faults, Mishap};
+pub use power::FakePower;
 pub use services::{Gauge, Services};
 pub use storage::Stored;
 use world::World;

@@ -10,6 +10,7 @@ pub mod market;
 mod metrics;
 mod outlets;
 mod policy;
+pub mod power;
 
 use std::{sync::Arc, time::Duration};
 
@@ -77,6 +78,7 @@ impl Aws {
         Cloud::new(self.ec2.clone(), self.market.clone())
             .with_attachments(Arc::new(attacher))
             .with_storage(self.ec2.clone())
+            .with_power(Arc::new(self.client.clone()))
             .with_metrics(this.clone())
             .with_backups(this.clone())
             .with_outlets(Arc::new(outlets::Outlets::new(self.client.clone())))

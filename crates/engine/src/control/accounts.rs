@@ -93,7 +93,7 @@ impl State {
 
     /// The deleted links that nothing is reached through any more.
     pub fn spent_links(&self) -> Vec<ResourceId> {
-        if self.links.is_empty() {
+        if self.links.is_empty() || self.switchboard.is_restoring() {
             return Vec::new();
         }
         let is_idle =

@@ -16,9 +16,9 @@ use super::{
 use crate::{Engine, state::State};
 
 /// One turn takes fleets until they and their members come to this many, so a wake never waits for long.
-const TURN_SIZE: usize = 1024;
+pub(super) const TURN_SIZE: usize = 1024;
 
-const RECORD_RETRY: Duration = Duration::from_millis(250);
+pub(super) const RECORD_RETRY: Duration = Duration::from_millis(250);
 const PLANNER_RETRY: Duration = Duration::from_secs(30);
 
 impl Engine {
@@ -26,6 +26,9 @@ impl Engine {
     ///
     /// After an error nothing has changed, and the fleets are due again shortly. Do not cancel it.
     pub async fn decide(&self) -> Result<Vec<Job>, lowtide_store::Error> {
+        if self.state().is_switchboards_turn(self.now()) {
+            return self.decide_switches().await;
+        }
         let pen = self.0.pen.lock().await;
         let began = Instant::now();
         let (drafts, reports, unlinked) = {

@@ -50,6 +50,7 @@ impl Tended {
         let rule = assignment.rule.as_ref();
         let mut memory = Remembered {
             fleet: self.memory.fleet.clone(),
+            power: Default::default(),
             rule: rule.map(|rule| rule.id.clone()),
             sleep: self.sleep().cloned().unwrap_or_default(),
             scaling: self.memory.scaling.clone(),
@@ -109,7 +110,7 @@ impl Tended {
 
         if let Some(rule) = rule {
             let estimate =
-                || Some(cost::estimate(&assignment.fleet, Some(rule.capacity), market).actual);
+                || Some(cost::estimate(&assignment.fleet, rule.capacity(), market).actual);
             memory.sleep.account(Some(memory.fleet.ledger.rates().actual), estimate, now);
         }
         let ready = step.status.ready && memory.sleep.wants_target();

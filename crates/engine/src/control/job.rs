@@ -31,6 +31,7 @@ pub enum Purpose {
     Chore,
     List,
     Price,
+    Switch,
     Probe,
     Attach,
     Measure,
@@ -45,6 +46,7 @@ pub struct Report(pub(super) Finding);
 pub(super) enum Finding {
     Acted(ResourceId, fleet::Outcome),
     Attended(ResourceId, fleet::Answer),
+    Powered(ResourceId, super::switchboard::News),
     Swept(CloudName, Machine, Outcome<()>),
     Listed(CloudName, Outcome<Census>),
     Stocked(CloudName, Outcome<lowtide_cloud::AssetListing>),

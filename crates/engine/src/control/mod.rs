@@ -14,6 +14,7 @@ mod purse;
 mod run;
 mod sight;
 mod stock;
+mod switchboard;
 mod tended;
 mod ties;
 
@@ -21,5 +22,6 @@ pub(crate) use agenda::{Agenda, Deadlines, Urgency};
 pub use job::{Job, Purpose, Report};
 pub(crate) use job::{Lanes, guarded};
 pub(crate) use sight::Sight;
+pub(crate) use switchboard::{Switchboard, Switched};
 pub(crate) use tended::{Assignment, Remembered, Tended};
 pub(crate) use ties::Mentions;

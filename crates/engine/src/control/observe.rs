@@ -12,6 +12,7 @@ use lowtide_model::{CloudName, Event, EventKind, Machine, MachineState, Market, 
 use super::{
     Job, Report, Urgency,
     job::{Census, Finding, keep_latest_by_id},
+    switchboard::News,
 };
 use crate::{Engine, state::State};
 
@@ -74,6 +75,12 @@ impl Engine {
                 }
                 state.agenda.add(&fleet, Urgency::News, now);
                 true
+            }
+            Finding::Powered(rule, news) => state.switchboard.take(&rule, news, now),
+            Finding::Probed(rule, checkup, result)
+                if state.switchboard.rules.contains_key(&rule) =>
+            {
+                state.switchboard.take(&rule, News::Probed(checkup, result), now)
             }
             Finding::Swept(cloud, machine, outcome) => {
                 if let Some(event) = state.take_sweep(&cloud, &machine, &outcome, now) {
@@ -164,7 +171,7 @@ impl Engine {
     pub fn next_decision(&self) -> Option<Time> {
         let state = self.state();
         if state.unrecorded.is_empty() && state.spent_links().is_empty() {
-            state.agenda.next()
+            state.agenda.next().into_iter().chain(state.switchboard.agenda.next()).min()
         } else {
             Some(self.now())
         }
@@ -174,6 +181,7 @@ impl Engine {
 impl State {
     /// The clock was set back, so every deadline is further off than was meant.
     fn start_over(&mut self, now: Time) {
+        self.switchboard.start_over(now);
         for (id, tended) in &mut self.fleets {
             tended.checkups.start_over(now);
             self.probing.set(id, now);

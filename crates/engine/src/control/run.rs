@@ -89,7 +89,11 @@ impl Engine {
             let (engine, stopped) = (self.clone(), self.0.stopped.clone());
             let changes_the_cloud = matches!(
                 job.purpose(),
-                Purpose::Launch | Purpose::Chore | Purpose::Terminate | Purpose::Attach
+                Purpose::Switch
+                    | Purpose::Launch
+                    | Purpose::Chore
+                    | Purpose::Terminate
+                    | Purpose::Attach
             );
             let work = async move { engine.absorb(job.run().await) };
             if changes_the_cloud {

@@ -27,6 +27,8 @@ pub struct Assignment {
 #[serde(default)]
 pub struct Remembered {
     pub fleet: fleet::Memory,
+    /// Only a rule for an appliance has this, in a row of its own.
+    pub power: lowtide_plan::power::Memory,
     /// The rule that `sleep` is about. Another rule starts afresh.
     pub rule: Option<ResourceId>,
     pub sleep: sleep::Memory,

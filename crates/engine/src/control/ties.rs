@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lowtide_model::{Health, ResourceId, Rule, Time, Timetable};
+use lowtide_model::{ResourceId, Rule, Time, Timetable};
 use lowtide_plan::sleep::{self, Peer, Ties};
 use lowtide_spec::Lowered;
 
-use super::{Tended, Urgency};
+use super::{Remembered, Switched, Tended, Urgency};
 use crate::state::State;
 
 /// What names a rule.
@@ -52,6 +52,11 @@ impl State {
     }
 
     pub fn sleeper(&self, rule: &ResourceId) -> Option<Sleeper<'_>> {
+        if let Some(Switched { rule, memory, deleted: false, .. }) =
+            self.switchboard.rules.get(rule)
+        {
+            return Some((rule, memory.sleep.since.map(|_| &memory.sleep), memory.power.off));
+        }
         let tended = self.fleets.get(self.catalog.fleet_of_rule(rule)?)?;
         let rule = tended.assignment.rule.as_ref()?;
         Some((rule, tended.sleep(), tended.memory.fleet.members.is_empty()))
@@ -92,6 +97,14 @@ impl State {
         result
     }
 
+    /// The row in the store that has a rule's state, with its id.
+    pub fn row_of(&mut self, rule: &ResourceId) -> Option<(ResourceId, &mut Remembered)> {
+        match self.catalog.fleet_of_rule(rule) {
+            Some(fleet) => Some((fleet.clone(), &mut self.fleets.get_mut(fleet)?.memory)),
+            None => Some((rule.clone(), &mut self.switchboard.rules.get_mut(rule)?.memory)),
+        }
+    }
+
     pub fn rule_of(&self, fleet: &ResourceId) -> Option<ResourceId> {
         Some(self.fleets.get(fleet)?.assignment.rule.as_ref()?.id.clone())
     }
@@ -100,6 +113,8 @@ impl State {
     pub fn nudge(&mut self, rule: &ResourceId, now: Time) {
         if let Some(fleet) = self.catalog.fleet_of_rule(rule) {
             self.agenda.add(fleet, Urgency::Wake, now);
+        } else if self.switchboard.rules.contains_key(rule) {
+            self.switchboard.agenda.set(rule, now);
         }
     }
 
@@ -108,6 +123,8 @@ impl State {
         let fleet = self.catalog.fleet_of_rule(rule);
         if let Some(tended) = fleet.and_then(|fleet| self.fleets.get_mut(fleet)) {
             tended.up_to_date = false;
+        } else if let Some(switched) = self.switchboard.rules.get_mut(rule) {
+            switched.standing.settled = false;
         }
         self.nudge(rule, now);
     }
@@ -117,10 +134,7 @@ impl Tended {
     /// Why the fleet is not serving in full.
     pub fn unreadiness(&self) -> String {
         let status = self.standing.as_ref().map(|standing| &standing.status);
-        let failing = self.checkups.verdicts().iter().find_map(|(member, health)| match health {
-            Health::Failing(seen) => Some(format!("{member} fails its probe: {seen}")),
-            _ => None,
-        });
+        let failing = self.checkups.first_failure();
         let waits = status.and_then(|it| it.waiting_on.as_ref());
         (status.and_then(|it| it.trouble.clone()).or(failing))
             .unwrap_or_else(|| format!("it waits for {}", waits.map_or("machines", |it| it)))

@@ -82,8 +82,11 @@ impl Catalog {
     ) -> BTreeMap<ResourceId, Assignment> {
         let relevant = self.all().filter(|entry| self.fleet_of(entry).is_some_and(&picks));
         let assembly = assemble(relevant.filter_map(|it| it.lowered.as_ref().ok()));
-        let mut rules: BTreeMap<_, _> =
-            assembly.rules.into_values().map(|rule| (rule.fleet.clone(), rule)).collect();
+        let mut rules: BTreeMap<_, _> = assembly
+            .rules
+            .into_values()
+            .filter_map(|rule| Some((rule.fleet()?.clone(), rule)))
+            .collect();
         let assignments = assembly.fleets.into_iter().map(|(id, mut fleet)| {
             let rule = rules.remove(&id);
             for probe in rule.iter().flat_map(|rule| rule.readiness()) {

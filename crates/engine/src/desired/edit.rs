@@ -63,8 +63,8 @@ impl Edit {
         let mut puts: Vec<_> = deltas.iter().filter_map(Delta::written).cloned().collect();
         let mut retirements = Vec::new();
         for entry in deltas.iter().filter_map(Delta::removed) {
-            // A fleet leaves machines to clean up, which takes its link.
-            if entry.is_fleet() || entry.link().is_some() {
+            // A fleet leaves machines to clean up, which takes its link. An appliance may have to be started.
+            if entry.is_fleet() || entry.link().is_some() || entry.appliance().is_some() {
                 puts.push(entry.marked_deleted(now));
             } else {
                 retirements.push(entry.id().clone());

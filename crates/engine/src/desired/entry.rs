@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lowtide_model::{CloudName, Fleet, Link, ResourceId, Time};
+use lowtide_model::{Appliance, CloudName, Fleet, Link, ResourceId, Time};
 use lowtide_spec::{Diagnostic, Kind, Lowered, MASK, path, schema::is_secret_name};
 use lowtide_store::StoredResource;
 use serde_json::{Value, json};
@@ -119,6 +119,11 @@ impl Entry {
 
     pub fn link(&self) -> Option<&Link> {
         if let Ok(Lowered::Link { link, .. }) = &self.lowered { Some(link) } else { None }
+    }
+
+    /// What it switches, if it is a rule for something other than a fleet.
+    pub fn appliance(&self) -> Option<&Appliance> {
+        if let Ok(Lowered::Rule { rule, .. }) = &self.lowered { rule.appliance() } else { None }
     }
 
     pub fn is_fleet(&self) -> bool {

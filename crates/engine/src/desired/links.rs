@@ -11,7 +11,10 @@ use lowtide_spec::{Diagnostic, Lowered};
 use super::{Catalog, Entry, edit::Delta};
 
 /// The resources as they would be after `deltas`, the changed ones last.
-fn after<'a>(catalog: &'a Catalog, deltas: &'a [Delta]) -> impl Iterator<Item = &'a Arc<Entry>> {
+pub(super) fn after<'a>(
+    catalog: &'a Catalog,
+    deltas: &'a [Delta],
+) -> impl Iterator<Item = &'a Arc<Entry>> {
     let replaced: BTreeSet<&ResourceId> =
         deltas.iter().flat_map(|it| &it.before).map(|it| it.id()).collect();
     let untouched = catalog.live().filter(move |entry| !replaced.contains(entry.id()));

@@ -1,5 +1,6 @@
 //! What people asked for, and the ways to change it.
 
+mod appliances;
 mod catalog;
 mod edit;
 mod entry;
@@ -9,6 +10,7 @@ mod resource;
 mod review;
 mod stack;
 
+pub use appliances::links_by_name;
 pub use catalog::Catalog;
 pub use entry::Entry;
 pub use review::missing_cloud;

@@ -76,6 +76,7 @@ impl Edit {
                 effects: effect(before, after)
                     .into_iter()
                     .chain(passing_size(before, after))
+                    .chain(letting_go(delta))
                     .collect(),
                 cost_before: before.and_then(|it| estimate(it, markets)),
                 cost_after: after.and_then(|it| estimate(it, markets)),
@@ -94,7 +95,10 @@ fn assignment<'a>(
 
 pub fn estimate(Assignment { fleet, rule, .. }: &Assignment, markets: &Markets) -> Option<Cost> {
     let market = markets.get(&fleet.cloud)?;
-    Some(priced(cost::estimate(fleet, rule.as_ref().map(|rule| rule.capacity), market), market))
+    Some(priced(
+        cost::estimate(fleet, rule.as_ref().and_then(|rule| rule.capacity()), market),
+        market,
+    ))
 }
 
 fn effect(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<String> {
@@ -119,10 +123,16 @@ fn effect(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<Str
 /// The cost shown is that of the rule's size, which a change to the fleet's own size overrides only until it sleeps.
 fn passing_size(before: Option<&Assignment>, after: Option<&Assignment>) -> Option<String> {
     let (before, after) = (before?, after?);
-    let (own, ruled) = (after.fleet.capacity.desired?, after.rule.as_ref()?.capacity.desired);
+    let (own, ruled) = (after.fleet.capacity.desired?, after.rule.as_ref()?.capacity()?.desired);
     let is_own_change = before.fleet.capacity.desired != Some(own)
-        && before.rule.as_ref()?.capacity.desired == ruled;
+        && before.rule.as_ref()?.capacity()?.desired == ruled;
     (is_own_change && own != ruled).then(|| {
         format!("it aims at {own} only until it sleeps; its rule wakes it to {ruled}, and the cost is for that")
     })
+}
+
+fn letting_go(delta: &Delta) -> Option<String> {
+    let old = delta.before.as_ref()?.appliance()?;
+    let new = delta.after.as_ref().and_then(|after| after.appliance());
+    new.is_none_or(|new| !new.is_same(old)).then(|| "what it has stopped is started again".into())
 }

@@ -15,6 +15,7 @@ impl Engine {
         let removed: BTreeMap<_, _> =
             deltas.iter().filter_map(Delta::removed).map(|it| (it.id(), it)).collect();
         let mut found = links::review(catalog, deltas);
+        found.extend(super::appliances::review(catalog, deltas));
 
         // The id keeps a bystander's name apart from those in the file.
         let as_bystander = |entry: &Entry| format!("{} ({})", entry.label(), entry.id());

@@ -60,6 +60,13 @@ impl Checkups {
         &self.verdicts
     }
 
+    pub fn first_failure(&self) -> Option<String> {
+        self.verdicts.iter().find_map(|(member, health)| match health {
+            Health::Failing(seen) => Some(format!("{member} fails its probe: {seen}")),
+            _ => None,
+        })
+    }
+
     pub fn is_hurried(&self) -> bool {
         self.hurried
     }
@@ -70,13 +77,26 @@ impl Checkups {
 
     /// Takes on the members that want probing and lets the others go.
     pub fn follow(&mut self, probes: &[Probe], members: &[Member], requests_held: bool, now: Time) {
+        let members = members.iter().filter(|member| member.wants_probing());
+        let patients = members.filter_map(|it| Some((it.id.clone(), it.address?, it.is_serving())));
+        self.follow_addresses(probes, patients, requests_held, now);
+    }
+
+    /// The same for anything with a name and an address, each with whether it already serves.
+    pub fn follow_addresses(
+        &mut self,
+        probes: &[Probe],
+        patients: impl Iterator<Item = (MemberId, IpAddr, bool)>,
+        requests_held: bool,
+        now: Time,
+    ) {
         if !self.probes.iter().map(|probe| &**probe).eq(probes) {
             let probes = probes.iter().cloned().map(Arc::new).collect();
             *self = Self { probes, ..Self::default() };
         }
-        let wanted: BTreeMap<_, _> = (members.iter())
-            .filter(|member| member.wants_probing() && !probes.is_empty())
-            .filter_map(|member| Some((&member.id, (member, member.address?))))
+        let wanted: BTreeMap<_, _> = patients
+            .filter(|_| !probes.is_empty())
+            .map(|(id, address, serves)| (id, (serves, address)))
             .collect();
         self.patients.retain(|id, patient| {
             let stays = wanted.get(id).is_some_and(|(_, address)| *address == patient.address);
@@ -86,9 +106,9 @@ impl Checkups {
             }
             stays
         });
-        for (id, (member, address)) in wanted {
+        for (id, &(serves, address)) in &wanted {
             if !self.patients.contains_key(id) {
-                self.admit(id, address, member.is_serving(), now);
+                self.admit(id, address, serves, now);
             }
         }
         if requests_held && !self.hurried {

@@ -1,5 +1,6 @@
 //! How things stand, in the API's terms. Only events are read from the database.
 
+mod appliances;
 mod events;
 mod resources;
 mod rules;

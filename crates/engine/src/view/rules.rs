@@ -13,7 +13,10 @@ impl State {
             let (memory, stored) = (memory?, &entry.stored);
             let (time, saved) =
                 if rule.dry_run { &memory.forgone } else { &memory.slept }.totals(now);
-            let cost = self.fleets.get(&rule.fleet).and_then(|tended| self.cost(tended));
+            let cost = match rule.fleet() {
+                Some(fleet) => self.cost(self.fleets.get(fleet)?),
+                None => super::appliances::cost(self.switchboard.rules.get(&rule.id)?),
+            };
             Some(RuleSavings {
                 id: stored.id.clone(),
                 stack: stored.stack.clone(),

@@ -19,6 +19,9 @@ use crate::{
 impl Engine {
     pub(super) fn status(&self, state: &State, entry: &Entry) -> Status {
         let deleting = entry.stored.deleted;
+        if let Some(status) = self.appliance_status(state, entry) {
+            return status;
+        }
         if let Ok(Lowered::Timetable { timetable, .. }) = &entry.lowered {
             return super::rules::timetable_status(timetable, self.now());
         }
@@ -47,7 +50,7 @@ impl Engine {
             !deleting && planned.is_some_and(|it| it.status.settled) && is_at_rest(tended);
         status.trouble = status.trouble.or_else(|| planned?.status.trouble.clone());
         status.why = why(tended);
-        status.sleep = rule.map(|rule| self.sleep_status(tended, rule));
+        status.sleep = rule.map(|rule| self.sleep_status(tended.sleep(), rule));
         if entry.is_fleet() {
             status.reverted = tended.up_to_date && tended.memory.fleet.is_reverted();
             (status.fleet, status.cost) = (Some(fleet_status(tended)), state.cost(tended));
@@ -57,12 +60,16 @@ impl Engine {
         status
     }
 
-    fn sleep_status(&self, tended: &Tended, rule: &Rule) -> SleepStatus {
+    pub(super) fn sleep_status(
+        &self,
+        sleep: Option<&lowtide_plan::sleep::Memory>,
+        rule: &Rule,
+    ) -> SleepStatus {
         let traffic = &self.0.setup.traffic;
-        let (sleep, activity) = (tended.sleep(), traffic.activity(&rule.id));
+        let activity = traffic.activity(&rule.id);
         SleepStatus {
             rule: rule.id.clone(),
-            fleet: rule.fleet.clone(),
+            fleet: rule.fleet().cloned(),
             state: sleep.map(|sleep| sleep.state).unwrap_or_default(),
             since: sleep.and_then(|sleep| sleep.since),
             last_use: activity.as_ref().map(|activity| activity.last_use),

@@ -16,16 +16,20 @@ pub async fn find(client: &Client, given: &str) -> anyhow::Result<Resource> {
 /// Like [`find`], and takes a rule to mean the fleet that it governs.
 pub async fn find_fleet(client: &Client, given: &str) -> anyhow::Result<Resource> {
     let resource = find(client, given).await?;
-    match (&resource.status.fleet, &resource.status.sleep) {
+    match (
+        &resource.status.fleet,
+        resource.status.sleep.as_ref().and_then(|sleep| sleep.fleet.as_ref()),
+    ) {
         (Some(_), _) => Ok(resource),
-        (None, Some(sleep)) => Ok(client.get(&sleep.fleet).await?),
+        (None, Some(fleet)) => Ok(client.get(fleet).await?),
         (None, None) => bail!("{} is a {}, which has no machines", resource.label(), resource.kind),
     }
 }
 
 /// The resource, followed by the rule that governs it or the fleet that it governs.
 pub async fn with_partners(client: &Client, resource: Resource) -> anyhow::Result<Vec<Resource>> {
-    let ids = resource.status.sleep.iter().flat_map(|sleep| [&sleep.fleet, &sleep.rule]);
+    let ids =
+        resource.status.sleep.iter().flat_map(|sleep| sleep.fleet.iter().chain([&sleep.rule]));
     let mut resources = vec![resource.clone()];
     for id in ids.filter(|id| **id != resource.id) {
         resources.push(client.get(id).await?);

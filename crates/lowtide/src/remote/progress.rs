@@ -187,7 +187,7 @@ impl<'a> Watch<'a> {
 
 /// A rule's fleet, or else the resource itself.
 fn fleet_of(resource: &Resource) -> &ResourceId {
-    resource.status.sleep.as_ref().map_or(&resource.id, |sleep| &sleep.fleet)
+    resource.status.sleep.as_ref().and_then(|it| it.fleet.as_ref()).unwrap_or(&resource.id)
 }
 
 /// A line for each reason. A rule shares its fleet's, and is named only for those of its own.

@@ -48,7 +48,8 @@ impl Memory {
 
     /// What the rule asks of its fleet.
     pub fn demand(&self, rule: &Rule) -> Demand {
-        Demand::Ruled { capacity: rule.capacity, asleep: !self.wants_target() }
+        let asleep = !self.wants_target();
+        rule.capacity().map_or(Demand::Declared, |capacity| Demand::Ruled { capacity, asleep })
     }
 
     pub fn as_peer(&self, rule: &Rule, stopped: bool) -> Peer {

@@ -20,8 +20,10 @@ impl Site {
         let rule = Rule {
             id: "1".into(),
             name: "site".into(),
-            fleet: "sig-1".into(),
-            capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
+            target: lowtide_model::Target::Fleet {
+                id: "sig-1".into(),
+                capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
+            },
             idle: secs(60),
             dry_run: false,
             needs: Vec::new(),

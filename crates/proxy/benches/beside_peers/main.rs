@@ -131,12 +131,12 @@ fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 fn rule(number: u32, route: Route) -> Rule {
     let name = format!("rule-{number}");
+    let capacity = RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 };
     Rule {
         id: name.as_str().into(),
-        fleet: name.as_str().into(),
+        target: lowtide_model::Target::Fleet { id: name.as_str().into(), capacity },
         hosts: vec![format!("{name}.test")],
         name,
-        capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
         idle: Duration::from_secs(900),
         dry_run: false,
         needs: Vec::new(),

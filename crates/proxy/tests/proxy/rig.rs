@@ -47,8 +47,10 @@ pub fn rule(id: &str, listen_port: u16, target_port: u16) -> Rule {
     Rule {
         id: id.into(),
         name: id.into(),
-        fleet: "fleet".into(),
-        capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
+        target: lowtide_model::Target::Fleet {
+            id: "fleet".into(),
+            capacity: RuleCapacity { desired: 1, min: 0, max: 1, on_demand: 0 },
+        },
         idle: Duration::from_secs(60),
         dry_run: false,
         needs: Vec::new(),

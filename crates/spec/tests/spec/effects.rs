@@ -9,8 +9,9 @@ use crate::samples::{aws, full};
 use crate::scaling;
 
 /// These have one accepted value so far, so their effect is that every other is refused.
-const SELECTORS: [&str; 8] = [
+const SELECTORS: [&str; 9] = [
     "deletes[].shouldTerminateInstance",
+    "tcps[].proxyId",
     "scalingUpPolicies[].source",
     "scalingDownPolicies[].source",
     "scalingTargetPolicies[].source",

@@ -56,3 +56,20 @@ fn rules_are_listed_by_kind_and_name() {
     assert_eq!(ids(json!({"name": "^(ni|noo)", "kind": "instance"})), [2, 3]);
     assert!(ids(json!({"kind": "database"})).is_empty());
 }
+
+#[test]
+fn each_kind_of_rule_has_its_own_function() {
+    for (name, sort) in [("RuleVm", "instance"), ("RuleRds", "database"), ("RuleEcs", "containers")]
+    {
+        let kind = kind(&format!("harness:autostopping:{name}"));
+        let properties = with(full(kind), json!({"name": "day"}));
+        let stored = [Stored { kind, id: "4", properties: &properties }];
+        let get = |function: &str, arguments: &Value| {
+            let function = Function::find(&format!("harness:autostopping:get{function}"));
+            function.unwrap().call(arguments, &stored, None)
+        };
+        assert_eq!(get(name, &json!({"name": "day"})).unwrap()["identifier"], "4");
+        assert!(get("RuleScaleGroup", &json!({"name": "day"})).is_err());
+        assert_eq!(get("Rules", &json!({"kind": sort})).unwrap()["rules"][0]["id"], 4);
+    }
+}

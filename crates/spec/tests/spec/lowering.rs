@@ -155,8 +155,10 @@ fn attachments_join_their_fleet_and_rule_in_any_order() {
     let rule = Rule {
         id: "17".into(),
         name: "nights".into(),
-        fleet: "sig-1".into(),
-        capacity: RuleCapacity { desired: 3, min: 1, max: 5, on_demand: 2 },
+        target: lowtide_model::Target::Fleet {
+            id: "sig-1".into(),
+            capacity: RuleCapacity { desired: 3, min: 1, max: 5, on_demand: 2 },
+        },
         idle: seconds(30),
         dry_run: true,
         needs: vec![lowtide_model::Need { rule: "5".into(), delay: seconds(9) }],

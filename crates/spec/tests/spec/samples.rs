@@ -47,6 +47,19 @@ pub fn full(kind: &Kind) -> Value {
             "startingFrom": "2027-01-01 00:00:00", "endingOn": "2028-01-01 00:00:00", "priority": 1,
             "repeats": [{"days": ["MON"], "startTime": "09:00", "endTime": "17:00"}],
         }),
+        "harness:autostopping:RuleVm" => json!({
+            "cloudConnectorId": "prod", "depends": [{"ruleId": 5}], "https": full(self::kind(RULE))["https"],
+            "filter": {"vmIds": ["i-1"], "regions": ["us-east-1"], "tags": [{"key": "a", "value": "b"}]},
+            "tcps": [{"proxyId": "builtin", "forwardRules": [{"port": 5432}], "sshes": [{}], "rdps": [{}]}],
+        }),
+        "harness:autostopping:RuleRds" => json!({
+            "cloudConnectorId": "prod", "depends": [{"ruleId": 5}], "database": {"id": "db", "region": "us-east-1"},
+            "tcps": [{"proxyId": "builtin", "forwardRules": [{"port": 5432}]}],
+        }),
+        "harness:autostopping:RuleEcs" => json!({
+            "cloudConnectorId": "prod", "depends": [{"ruleId": 5}], "https": [{"proxyId": "builtin"}],
+            "container": {"cluster": "apps", "service": "app", "region": "us-east-1"},
+        }),
         OPTIONS => json!({
             "resourceId": "17", "timeZone": "Europe/Berlin", "ignoredPaths": ["/healthz"],
             "ignoredUserAgents": ["Pingdom"], "ignoredNetworks": ["10.0.0.0/8"],

@@ -131,7 +131,9 @@ fn plain_tcp_needs_a_port_of_its_own() {
     let http = kind(token).lower("r", &properties).unwrap();
     let tcp = |fleet: &str| {
         let Lowered::Rule { mut rule, .. } = http.clone() else { panic!("not a rule") };
-        (rule.fleet, rule.routes) = (fleet.into(), vec![Route::tcp(80, 22)]);
+        let target =
+            lowtide_model::Target::Fleet { id: fleet.into(), capacity: rule.capacity().unwrap() };
+        (rule.target, rule.routes) = (target, vec![Route::tcp(80, 22)]);
         Lowered::Rule { rule, route_paths: vec!["tcps[0]".into()] }
     };
     for (first, scheme) in [(&http, "http"), (&tcp("a"), "tcp")] {

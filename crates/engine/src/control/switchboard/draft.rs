@@ -1,0 +1,177 @@
+//! Runs the planners for one appliance, on a copy of its memory.
+
+use std::net::IpAddr;
+
+use lowtide_model::{
+    Activity, Appliance, Event, Health, Posture, Probe, Rate, Slumber, Subject, Time, Unit,
+};
+use lowtide_plan::{power, sleep};
+
+use super::{Remembered, Switched};
+
+#[derive(Default)]
+pub struct Standing {
+    pub settled: bool,
+    pub trouble: Option<String>,
+    pub waiting_on: Vec<String>,
+    /// What the appliance costs now, if that is known.
+    pub cost: Option<Rate>,
+}
+
+/// A step that counts for nothing until it is recorded.
+#[derive(Default)]
+pub struct Draft {
+    pub memory: Remembered,
+    pub events: Vec<Event>,
+    pub call: Option<(Appliance, power::Call)>,
+    pub took_outcome: bool,
+    pub probes: Vec<Probe>,
+    pub addresses: Vec<IpAddr>,
+    pub awaited: bool,
+    pub standing: Standing,
+    pub next_wake: Option<Time>,
+    /// The rule is deleted, and owes nothing.
+    pub gone: bool,
+}
+
+impl Switched {
+    pub(super) fn draft(
+        &self,
+        activity: Option<&Activity>,
+        ties: &sleep::Ties,
+        now: Time,
+    ) -> Draft {
+        let mut draft = Draft { memory: self.memory.clone(), ..Draft::default() };
+        let named = self.rule.appliance().filter(|_| !self.deleted);
+        let owed = self.memory.power.owed(named);
+        let Some(appliance) = owed.or(named) else { return Draft { gone: true, ..draft } };
+        let sighting = self.sighting.as_ref().filter(|(of, _)| of == appliance).map(|(_, it)| it);
+
+        let (mut wanted, mut wanted_since) = (Posture::Awake, self.assigned_at);
+        if owed.is_some() {
+            draft.standing.waiting_on.push(format!("{} to start again", appliance.subject));
+        } else {
+            self.follow_rule(&mut draft, sighting, activity, ties, now);
+            let sleep = &draft.memory.sleep;
+            wanted = if sleep.wants_target() { Posture::Awake } else { Posture::Asleep };
+            wanted_since = sleep.since.unwrap_or(now);
+        }
+        let input = power::Input {
+            appliance,
+            restoring: owed.is_some(),
+            wanted,
+            wanted_since,
+            dry_run: self.rule.dry_run,
+            awaited: draft.awaited,
+            sighting,
+            outcome: self.outcome.as_ref(),
+            busy: self.busy,
+            now,
+        };
+        let step = power::step(&input, &mut draft.memory.power);
+        draft.events.extend(step.events);
+        draft.call = step.call.map(|call| (appliance.clone(), call));
+        draft.took_outcome = self.outcome.is_some();
+        draft.next_wake = draft.next_wake.into_iter().chain(step.next_wake).min();
+        // Between a switch and the next look, what was wrong still is.
+        let lasting = self.standing.trouble.clone().filter(|_| sighting.is_none() && self.busy);
+        draft.standing.trouble = step.trouble.or(lasting);
+        draft
+    }
+
+    fn follow_rule(
+        &self,
+        draft: &mut Draft,
+        sighting: Option<&power::Sighting>,
+        activity: Option<&Activity>,
+        ties: &sleep::Ties,
+        now: Time,
+    ) {
+        let units = sighting.and_then(|it| it.units.as_deref().ok());
+        let all_are =
+            |posture| units.is_some_and(|it| !it.is_empty() && it.iter().all(|it| it.is(posture)));
+        self.route(draft, units);
+        let Remembered { sleep: memory, power, .. } = &mut draft.memory;
+        let Some(activity) = activity.filter(|_| memory.since.is_some() || units.is_some()) else {
+            return draft.standing.waiting_on.push("a first look at its target".into());
+        };
+        // A new rule does not start what it finds stopped.
+        if memory.since.is_none() && all_are(Posture::Asleep) && !self.rule.dry_run {
+            memory.state = Slumber::Asleep;
+        }
+        let is_reached = self.rule.routes.is_empty()
+            || (!power.serving.is_empty() && power.serving.len() == draft.addresses.len());
+        // A dry run starts nothing, so it takes what is stopped as it is.
+        let is_watched =
+            self.rule.dry_run && units.is_some_and(|it| it.iter().any(|it| it.is(Posture::Asleep)));
+        let input = sleep::Input {
+            rule: &self.rule,
+            activity,
+            ties,
+            target_ready: (all_are(Posture::Awake) && is_reached) || is_watched,
+            target_stopped: all_are(Posture::Asleep),
+            target_rolling: false,
+            obstacle: &|| self.unreadiness(all_are(Posture::Awake)),
+            now,
+        };
+        let before = memory.state;
+        let step = sleep::step(&input, memory);
+        draft.standing.cost = units.map_or(self.standing.cost, |units| self.cost(units));
+        memory.account(draft.standing.cost, || None, now);
+        if !memory.wants_target() {
+            (power.serving, draft.addresses) = Default::default();
+        }
+        draft.awaited = activity.held > 0 || (memory.state == Slumber::Waking && ties.is_awaited());
+        draft.standing.settled = match memory.state {
+            Slumber::Awake => units.is_some(),
+            Slumber::Asleep => all_are(Posture::Asleep),
+            Slumber::Waking | Slumber::Dozing => false,
+        };
+        if memory.state == Slumber::Asleep && !draft.standing.settled {
+            draft.standing.waiting_on.push("its target to stop".into());
+        }
+        draft.standing.waiting_on.push(step.waiting_on);
+        draft.events = step.events;
+        draft.next_wake = if memory.state == before { step.next_wake } else { Some(now) };
+    }
+
+    /// Works out what is probed and what gets requests. Without a look, both stay as they were.
+    fn route(&self, draft: &mut Draft, units: Option<&[Unit]>) {
+        let power = &mut draft.memory.power;
+        draft.addresses.clone_from(&power.serving);
+        if let Some(units) = units.filter(|_| !self.rule.routes.is_empty()) {
+            let up = || units.iter().filter(|unit| unit.heading == Posture::Awake);
+            draft.addresses = up().flat_map(|unit| unit.addresses.iter().copied()).collect();
+            draft.addresses.sort_unstable();
+            power.port = up().find_map(|unit| unit.port).or(power.port);
+        }
+        // A database may lock out a host that keeps connecting and never logs in.
+        if !matches!(self.rule.appliance().map(|it| &it.subject), Some(Subject::Database { .. })) {
+            draft.probes = self.routed(power.port).readiness();
+        }
+        let serves = |address: &&IpAddr| match self.checkups.verdicts().get(&*address.to_string()) {
+            Some(Health::Passing) => true,
+            Some(Health::Failing(_)) => false,
+            _ => draft.probes.is_empty() || power.serving.contains(address),
+        };
+        power.serving = draft.addresses.iter().filter(serves).copied().collect();
+    }
+
+    fn cost(&self, units: &[Unit]) -> Option<Rate> {
+        let market = self.market.as_ref()?;
+        if units.iter().any(|unit| unit.is(Posture::Awake) && unit.machines.is_empty()) {
+            return None;
+        }
+        let machines = units.iter().flat_map(|unit| &unit.machines);
+        machines.map(|(pool, lifecycle)| market.offer(pool)?.price(*lifecycle)).sum()
+    }
+
+    fn unreadiness(&self, runs: bool) -> String {
+        let usual = match runs {
+            true => "it runs, but the cloud shows no address for it",
+            false => "the cloud has not finished starting it",
+        };
+        let cause = self.standing.trouble.clone().or_else(|| self.checkups.first_failure());
+        cause.unwrap_or_else(|| usual.into())
+    }
+}

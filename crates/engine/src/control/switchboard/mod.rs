@@ -1,0 +1,139 @@
+//! Rules whose targets are not fleets. Each has one call under way at most, so none waits for another.
+
+mod calls;
+mod draft;
+mod turn;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use lowtide_model::{Appliance, CloudName, Gate, Link, Market, ResourceId, Rule, Time};
+use lowtide_plan::power::Sighting;
+use lowtide_spec::{Lowered, assemble};
+
+pub(super) use calls::News;
+
+use super::{Deadlines, Lanes, Remembered, Sight};
+use crate::{Traffic, desired::links_by_name, probe::Checkups, state::State};
+
+const PROBES_PER_RULE: usize = 16;
+
+#[derive(Default)]
+pub struct Switchboard {
+    pub rules: BTreeMap<ResourceId, Switched>,
+    pub agenda: Deadlines<ResourceId>,
+    /// Under each of their names.
+    links: BTreeMap<String, Link>,
+    /// Apart from those of the fleets, so that a wake never queues behind their listings.
+    clouds: BTreeMap<CloudName, Sight>,
+    /// The last turn was the switchboard's.
+    had_turn: bool,
+}
+
+pub struct Switched {
+    pub rule: Rule,
+    /// It stays until what it stopped has been started again.
+    pub deleted: bool,
+    /// When it was deleted or given its present target, or else when the server started.
+    assigned_at: Time,
+    /// Never ahead of the store.
+    pub memory: Remembered,
+    sighting: Option<(Appliance, Sighting)>,
+    outcome: Option<Result<(), String>>,
+    busy: bool,
+    checkups: Checkups,
+    probe_lanes: Lanes,
+    pub market: Option<Arc<Market>>,
+    priced_at: Option<Time>,
+    /// What the last recorded step said.
+    pub standing: draft::Standing,
+}
+
+impl Switched {
+    fn new(rule: Rule, memory: Remembered, now: Time) -> Self {
+        Self {
+            rule,
+            deleted: false,
+            assigned_at: now,
+            memory,
+            sighting: None,
+            outcome: None,
+            busy: false,
+            checkups: Checkups::default(),
+            probe_lanes: Lanes::new(PROBES_PER_RULE),
+            market: None,
+            priced_at: None,
+            standing: draft::Standing::default(),
+        }
+    }
+
+    /// The rule, with the port that the cloud has shown.
+    fn routed(&self, port: Option<u16>) -> Rule {
+        let mut rule = self.rule.clone();
+        for route in &mut rule.routes {
+            route.target_port = port.unwrap_or(route.target_port);
+        }
+        rule
+    }
+
+    fn publish(&self, traffic: &dyn Traffic, gate: Gate) {
+        let power = &self.memory.power;
+        if !self.deleted {
+            traffic.set(&self.routed(power.port), gate, &power.serving);
+        }
+    }
+}
+
+impl Switchboard {
+    /// The clock was set back.
+    pub fn start_over(&mut self, now: Time) {
+        for (id, switched) in &mut self.rules {
+            switched.checkups.start_over(now);
+            self.agenda.set(id, now);
+        }
+    }
+
+    /// A deleted rule may still need a deleted link.
+    pub fn is_restoring(&self) -> bool {
+        self.rules.values().any(|it| it.deleted)
+    }
+}
+
+impl State {
+    /// Takes up what the resources now ask of appliances.
+    pub fn follow_appliances(&mut self, traffic: &dyn Traffic, now: Time) {
+        let lowered = self.catalog.all().filter_map(|entry| entry.lowered.as_ref().ok());
+        let relevant = lowered.filter(|it| match it {
+            Lowered::Rule { rule, .. } => rule.appliance().is_some(),
+            other => matches!(other, Lowered::Options(_)),
+        });
+        let rules = assemble(relevant).rules;
+        let board = &mut self.switchboard;
+        board.links = links_by_name(self.catalog.all());
+        board
+            .clouds
+            .retain(|_, sight| board.links.values().any(|it| sight.link.as_ref() == Some(it)));
+
+        // Rules that end go first, since their successors may want their ports.
+        let mut rules: Vec<_> =
+            rules.into_values().map(|it| (self.catalog.get_live(&it.id).is_ok(), it)).collect();
+        rules.sort_by_key(|(is_live, _)| *is_live);
+        for (is_live, rule) in rules {
+            let id = rule.id.clone();
+            if board.rules.get(&id).is_some_and(|it| it.rule == rule && it.deleted != is_live) {
+                continue;
+            }
+            let switched = board.rules.entry(id.clone()).or_insert_with(|| {
+                Switched::new(rule.clone(), self.dormant.remove(&id).unwrap_or_default(), now)
+            });
+            if !is_live || switched.rule.target != rule.target {
+                switched.assigned_at = now;
+            }
+            (switched.rule, switched.deleted, switched.standing.settled) = (rule, !is_live, false);
+            if switched.deleted {
+                traffic.remove(&id);
+            }
+            switched.publish(traffic, switched.memory.sleep.gate());
+            board.agenda.set(&id, now);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Rules whose targets are not fleets.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use lowtide_api::{Declaration, Keep};
+use lowtide_cloud::{Cloud, Connector, fake::FakePower};
+use lowtide_engine::Prober;
+use lowtide_model::{
+    Fleet, InstallationId, Link, Money,
+    Posture::{self, Asleep, Awake},
+    Probe, Slumber,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    rig::{Rig, STACK, files::file, secs},
+    timetables::state,
+};
+
+struct Account(Cloud);
+
+impl Connector for Account {
+    fn connect(&self, _: &Link, _: &str) -> Cloud {
+        self.0.clone()
+    }
+
+    fn policy(&self, _: &Link, _: &InstallationId, _: &[Fleet]) -> String {
+        String::new()
+    }
+}
+
+#[async_trait]
+impl Prober for Account {
+    async fn probe(&self, _: std::net::IpAddr, _: &Probe) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+async fn account(units: &[(&str, Posture)]) -> (Rig, Arc<FakePower>) {
+    let mut rig = Rig::new(1).await;
+    let power = Arc::new(FakePower::new(rig.clock.clone()));
+    units.iter().for_each(|(id, posture)| power.put(id, *posture));
+    let account = Arc::new(Account(rig.world.cloud.cloud().with_power(power.clone())));
+    rig.world.setup.connector = Some(account.clone());
+    rig.world.setup.prober = account;
+    rig.crash(secs(0), false).await;
+    (rig, power)
+}
+
+fn link() -> Declaration {
+    Declaration { name: "aws".into(), token: "lowtide:Cloud".into(), properties: json!({}) }
+}
+
+fn rule(name: &str, kind: &str, mut properties: Value) -> Declaration {
+    (properties["cloudConnectorId"], properties["idleTimeMins"]) = (json!("aws"), json!(2));
+    Declaration { name: name.into(), token: format!("harness:autostopping:{kind}"), properties }
+}
+
+fn machines(team: &str) -> Declaration {
+    let filter = json!({"tags": [{"key": "team", "value": team}], "regions": ["us-east-1"]});
+    let tcps = json!([{"proxyId": "builtin", "sshes": [{"connectOn": 2222}]}]);
+    rule("vms", "RuleVm", json!({"filter": filter, "tcps": tcps}))
+}
+
+fn database(id: &str) -> Declaration {
+    rule(id, "RuleRds", json!({"database": {"id": id, "region": "us-east-1"}}))
+}
+
+#[tokio::test]
+async fn what_a_rule_names_sleeps_and_wakes_and_nothing_else_does() {
+    let (mut rig, power) = account(&[("dev-1", Awake), ("dev-2", Awake), ("prod", Awake)]).await;
+    rig.apply([link(), machines("dev")]).await;
+    rig.settle().await;
+    rig.crash(secs(1), false).await;
+    assert_eq!(rig.world.traffic.only_rule().machines.len(), 2);
+    rig.run_until("asleep", |rig| state(rig, "vms") == Slumber::Asleep).await;
+    assert!(rig.world.traffic.only_rule().machines.is_empty());
+    rig.run_for(secs(1800)).await;
+    assert_eq!(
+        ["dev-1", "dev-2", "prod"].map(|id| power.unit(id).unwrap()),
+        [(Asleep, 1), (Asleep, 1), (Awake, 0)]
+    );
+    let saved = rig.engine.savings().rules[0].saved.unwrap();
+    assert!((0.099..=0.1).contains(&saved.usd()), "{saved}");
+
+    let asked = rig.now();
+    rig.request().await;
+    rig.run_until("served", |rig| rig.world.traffic.only_rule().activity.held == 0).await;
+    assert!(rig.now().since(asked) <= secs(32));
+    assert_eq!(power.unit("dev-1"), Some((Awake, 2)));
+}
+
+#[tokio::test]
+async fn a_request_during_a_stop_is_served_after_it() {
+    let (mut rig, power) = account(&[("dev", Awake)]).await;
+    rig.apply([link(), machines("dev")]).await;
+    rig.run_until("stopping", |_| power.unit("dev") == Some((Asleep, 1))).await;
+    rig.request().await;
+    rig.run_until("served", |rig| rig.world.traffic.only_rule().activity.held == 0).await;
+    assert_eq!(power.unit("dev"), Some((Awake, 2)));
+}
+
+#[tokio::test]
+async fn one_refused_start_delays_no_other() {
+    let ids = ["a", "b", "c", "d", "e"];
+    let (mut rig, power) = account(&ids.map(|id| (id, Asleep))).await;
+    rig.apply(ids.map(database).into_iter().chain([link()])).await;
+    rig.settle().await;
+    assert_eq!(power.unit("b"), Some((Asleep, 0)), "a new rule starts nothing");
+    power.refuse("a", Some("no capacity"));
+    for id in ids {
+        let keep = Keep { posture: Awake, seconds: 3600 };
+        rig.engine.override_rule(&rig.resource(id).id, Some(keep)).await.unwrap();
+    }
+    rig.run_for(secs(40)).await;
+    let trouble = rig.resource("a").status.trouble.unwrap();
+    assert_eq!(trouble, "the database a cannot be started: no capacity");
+    for id in &ids[1..] {
+        assert_eq!((state(&rig, id), rig.resource(id).status.trouble), (Slumber::Awake, None));
+    }
+    power.refuse("a", None);
+    rig.settle().await;
+}
+
+#[tokio::test]
+async fn a_tool_that_keeps_starting_the_target_is_reported_and_not_fought() {
+    let (mut rig, power) = account(&[("db", Awake)]).await;
+    rig.apply([link(), database("db")]).await;
+    for _ in 0..1200 {
+        rig.run_for(secs(1)).await;
+        power.put("db", Awake);
+    }
+    assert_eq!(power.unit("db"), Some((Awake, 3)));
+    assert!(rig.resource("db").status.trouble.unwrap().contains("something else keeps starting"));
+}
+
+#[tokio::test]
+async fn what_a_rule_lets_go_of_is_started_again_even_across_a_crash() {
+    let (mut rig, power) = account(&[("dev", Awake), ("test", Awake)]).await;
+    rig.apply([link(), machines("dev")]).await;
+    rig.run_until("stopping", |_| power.unit("dev") == Some((Asleep, 1))).await;
+    rig.crash(secs(1), false).await;
+    rig.apply([link(), machines("test")]).await;
+    rig.run_for(secs(300)).await;
+    assert_eq!(["dev", "test"].map(|id| power.unit(id).unwrap()), [(Awake, 2), (Asleep, 1)]);
+
+    rig.engine.destroy(STACK, Default::default()).await.unwrap();
+    assert!(rig.world.traffic.rules.lock().is_empty());
+    rig.crash(secs(1), false).await;
+    rig.run_until("gone", |rig| rig.resources().is_empty()).await;
+    assert_eq!(power.unit("test"), Some((Awake, 2)));
+}
+
+#[tokio::test]
+async fn a_dry_run_switches_nothing() {
+    let (mut rig, power) = account(&[("dev-1", Awake), ("dev-2", Asleep)]).await;
+    let mut dry = machines("dev");
+    dry.properties["dryRun"] = true.into();
+    rig.apply([link(), dry]).await;
+    rig.run_for(secs(1800)).await;
+    assert_eq!(["dev-1", "dev-2"].map(|id| power.unit(id).unwrap().1), [0, 0]);
+    assert!(rig.engine.savings().rules[0].saved > Some(Money::ZERO));
+}
+
+#[tokio::test]
+async fn a_rule_needs_its_link_and_a_target_of_its_own() {
+    let (rig, _) = account(&[]).await;
+    let refusal = async |resources: Vec<Declaration>| {
+        format!("{:?}", rig.engine.apply(STACK, file(resources)).await.unwrap_err())
+    };
+    assert!(refusal(vec![database("db")]).await.contains("no cloud is linked"));
+    let twin = Declaration { name: "twin".into(), ..database("DB") };
+    assert!(refusal(vec![link(), database("db"), twin]).await.contains("already is a rule"));
+    rig.apply([link(), database("db")]).await;
+    assert!(refusal(vec![database("db")]).await.contains("cannot be unlinked"));
+}

@@ -1,0 +1,123 @@
+//! What a rule puts to sleep.
+
+use std::{fmt, net::IpAddr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Lifecycle, Pool, Posture, ResourceId, RuleCapacity};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    Fleet { id: ResourceId, capacity: RuleCapacity },
+    Appliance(Appliance),
+}
+
+/// Something that lowtide did not make, and only switches on and off.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Appliance {
+    /// Any of the names of a linked account.
+    pub account: String,
+    pub region: String,
+    pub subject: Subject,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Subject {
+    /// Those that pass every list that is not empty: one of the ids, all of the tags, one of the zones.
+    Machines {
+        ids: Vec<String>,
+        tags: Vec<(String, String)>,
+        zones: Vec<String>,
+    },
+    /// An instance or a cluster.
+    Database {
+        id: String,
+    },
+    Service {
+        cluster: String,
+        name: String,
+        tasks: u32,
+    },
+    Group {
+        name: String,
+        desired: u32,
+        min: u32,
+        max: u32,
+    },
+}
+
+impl Appliance {
+    /// Whether they name the same things, whatever size those wake to.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.account, &self.region) == (&other.account, &other.region)
+            && match (&self.subject, &other.subject) {
+                (ours @ Subject::Machines { .. }, theirs) => ours == theirs,
+                (ours, theirs) => ours.claims() == theirs.claims(),
+            }
+    }
+}
+
+impl Subject {
+    /// In words, each thing that it names and that no other rule may name.
+    pub fn claims(&self) -> Vec<String> {
+        match self {
+            Self::Machines { ids, tags, zones } if ids.is_empty() => {
+                let tags: Vec<_> =
+                    tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                let zones: String = zones.iter().map(|zone| format!(", in {zone}")).collect();
+                vec![format!("the machines tagged {}{zones}", tags.join(" and "))]
+            }
+            Self::Machines { ids, .. } => {
+                ids.iter().map(|id| format!("the machine {id}")).collect()
+            }
+            Self::Database { id } => vec![format!("the database {id}")],
+            Self::Service { cluster, name, .. } => vec![format!("the service {name} of {cluster}")],
+            Self::Group { name, .. } => vec![format!("the group {name}")],
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.claims()[..] {
+            [one] => f.write_str(one),
+            many => write!(f, "{} machines", many.len()),
+        }
+    }
+}
+
+/// One thing with a switch of its own, as a cloud shows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unit {
+    /// The driver's name for it.
+    pub id: String,
+    /// Where it is, or is on its way to.
+    pub heading: Posture,
+    pub arrived: bool,
+    /// It can be switched now. A machine that is still stopping cannot.
+    pub switchable: bool,
+    pub addresses: Vec<IpAddr>,
+    /// The port that it serves on, where the cloud knows that and the rule cannot say.
+    pub port: Option<u16>,
+    /// What it runs on, as far as the market prices that.
+    pub machines: Vec<(Pool, Lifecycle)>,
+}
+
+impl Unit {
+    pub fn new(id: impl Into<String>, heading: Posture, arrived: bool) -> Self {
+        let (addresses, machines) = Default::default();
+        Self {
+            id: id.into(),
+            heading,
+            arrived,
+            switchable: arrived,
+            addresses,
+            port: None,
+            machines,
+        }
+    }
+
+    pub fn is(&self, posture: Posture) -> bool {
+        self.heading == posture && self.arrived
+    }
+}

@@ -1,0 +1,199 @@
+//! Brings an appliance to the posture that its rule wants: look, switch, and look again.
+
+use std::{net::IpAddr, time::Duration};
+
+use lowtide_model::{Appliance, Event, EventKind, Posture, Time, Unit};
+use serde::{Deserialize, Serialize};
+
+use crate::backoff::Backoff;
+
+/// The pauses between looks: while a start is awaited, while something else is under way, and at rest.
+const HURRIED: Duration = Duration::from_secs(1);
+const WATCHFUL: Duration = Duration::from_secs(5);
+const AT_REST: Duration = Duration::from_mins(1);
+/// A look this soon after a switch may not show it yet.
+const LAG: Duration = Duration::from_secs(10);
+/// What has been stopped this often in a row is being started by somebody else.
+const MOST_STOPS: u32 = 3;
+/// Stops further apart than this are not in a row. RDS, for one, starts a database after a week.
+const TRUCE: Duration = Duration::from_hours(1);
+/// A rule that has let go of something tries this often to start it again.
+const RESTORE_TRIES: u32 = 6;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// What the rule may have stopped and has not started again. It is recorded before the stop is made.
+    stopped: Option<Appliance>,
+    last_switch: Option<(Posture, Time)>,
+    stops: u32,
+    failure: Option<Backoff>,
+    /// The last look showed nothing running.
+    pub off: bool,
+    /// Where requests go, so that they still do after a restart while the cloud is down.
+    pub serving: Vec<IpAddr>,
+    pub port: Option<u16>,
+}
+
+impl Memory {
+    /// What has to be started again because the rule, which now names `named`, has let go of it.
+    pub fn owed(&self, named: Option<&Appliance>) -> Option<&Appliance> {
+        self.stopped.as_ref().filter(|stopped| named.is_none_or(|it| !it.is_same(stopped)))
+    }
+}
+
+pub struct Sighting {
+    pub began: Time,
+    pub units: Result<Vec<Unit>, String>,
+}
+
+pub struct Input<'a> {
+    pub appliance: &'a Appliance,
+    /// It is [owed](Memory::owed).
+    pub restoring: bool,
+    pub wanted: Posture,
+    pub wanted_since: Time,
+    pub dry_run: bool,
+    /// Somebody waits for it.
+    pub awaited: bool,
+    /// The latest look, unless a switch has come since.
+    pub sighting: Option<&'a Sighting>,
+    /// How the last switch ended, if no step has taken that in.
+    pub outcome: Option<&'a Result<(), String>>,
+    /// A call is under way, and there is only one at a time.
+    pub busy: bool,
+    pub now: Time,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Call {
+    Look,
+    Switch(Posture, Vec<String>),
+}
+
+#[derive(Debug, Default)]
+pub struct Step {
+    pub call: Option<Call>,
+    pub events: Vec<Event>,
+    pub trouble: Option<String>,
+    pub next_wake: Option<Time>,
+}
+
+pub fn step(input: &Input, memory: &mut Memory) -> Step {
+    let Input { appliance: Appliance { subject, .. }, wanted, now, .. } = *input;
+    let mut step = Step::default();
+    let mut report = |message| {
+        step.events.push(Event { at: now, kind: EventKind::Trouble, member: None, message });
+    };
+    if let Some((outcome, (posture, began))) = input.outcome.zip(memory.last_switch) {
+        match outcome {
+            Ok(()) => {
+                memory.failure = None;
+                memory.stops += u32::from(posture == Posture::Asleep);
+            }
+            Err(cause) => {
+                let verb = if posture == Posture::Awake { "started" } else { "stopped" };
+                let cause = format!("{subject} cannot be {verb}: {cause}");
+                if memory.failure.is_none() {
+                    report(cause.clone());
+                }
+                Backoff::record(&mut memory.failure, began, now, cause);
+            }
+        }
+    }
+    if memory.last_switch.is_some_and(|(posture, _)| posture != wanted) && !input.busy {
+        (memory.last_switch, memory.stops, memory.failure) = (None, 0, None);
+    }
+    let units = input.sighting.map(|sighting| sighting.units.as_deref());
+    if let Some(Ok(units)) = units {
+        memory.off = units.iter().all(|unit| unit.is(Posture::Asleep));
+        if units.iter().all(|unit| unit.heading == wanted) {
+            memory.failure = None;
+            memory.stopped.take_if(|_| wanted == Posture::Awake && has_caught_up(input));
+            if memory.last_switch.is_some_and(|(_, at)| now.since(at) > TRUCE) {
+                memory.stops = 0;
+            }
+        }
+    }
+    let unseen = match units {
+        Some(Err(cause)) => Some(format!("{subject} cannot be looked up: {cause}")),
+        Some(Ok([])) => Some(format!("{subject} cannot be found in {}", input.appliance.region)),
+        _ => None,
+    };
+    if input.restoring {
+        let is_hopeless = now.since(input.wanted_since) > AT_REST;
+        let spent = memory.failure.as_ref().filter(|it| it.failures >= RESTORE_TRIES);
+        let cause = spent.map(|it| &it.cause).or(unseen.as_ref().filter(|_| is_hopeless));
+        if let Some(cause) = cause {
+            report(format!("{cause}; the rule has let go of it, so it stays stopped"));
+            memory.stopped = None;
+        }
+        if memory.stopped.is_none() {
+            *memory = Memory::default();
+            return Step { next_wake: Some(now), ..step };
+        }
+    }
+    let runs = matches!(units, Some(Ok(units)) if units.iter().any(|it| it.heading != wanted));
+    let fight = (runs && memory.stops >= MOST_STOPS).then(|| {
+        format!(
+            "something else keeps starting {subject}, so it is left running until the next wake; \
+             have that tool leave its state and size alone, or use `lowtide wake`"
+        )
+    });
+    step.trouble = unseen.or(fight).or_else(|| Some(memory.failure.as_ref()?.cause.clone()));
+    if !input.busy {
+        match next_call(input, memory) {
+            Ok(call) => step.call = Some(call),
+            Err(at) => step.next_wake = Some(at),
+        }
+    }
+    step
+}
+
+/// A look that shows it running may predate a stop that has only just been made.
+fn has_caught_up(input: &Input) -> bool {
+    input.sighting.is_some_and(|it| it.began >= input.wanted_since + WATCHFUL)
+}
+
+/// Or when there may be one.
+fn next_call(input: &Input, memory: &mut Memory) -> Result<Call, Time> {
+    let Input { wanted, now, .. } = *input;
+    let Some(sighting) = input.sighting.filter(|it| it.began <= now) else { return Ok(Call::Look) };
+    let units = sighting.units.as_deref().unwrap_or_default();
+    let may_switch = match wanted {
+        Posture::Awake => !input.dry_run || memory.stopped.is_some(),
+        Posture::Asleep => memory.stops < MOST_STOPS,
+    };
+    let due = units.iter().filter(|unit| may_switch && unit.heading != wanted && unit.switchable);
+    let due: Vec<_> = due.map(|unit| unit.id.clone()).collect();
+    let not_before = match (&memory.failure, memory.last_switch) {
+        (Some(failure), _) => failure.until(0).min(failure.last + AT_REST),
+        (None, Some((_, at))) if at <= now => at + LAG,
+        _ => now,
+    };
+    if !due.is_empty() && now >= not_before {
+        if wanted == Posture::Asleep {
+            // Only what the rule names at this moment is stopped.
+            if sighting.began < input.wanted_since.min(now) || now.since(sighting.began) > LAG {
+                return Ok(Call::Look);
+            }
+            memory.stopped = Some(input.appliance.clone());
+        }
+        memory.last_switch = Some((wanted, now));
+        return Ok(Call::Switch(wanted, due));
+    }
+    let is_owed = wanted == Posture::Awake && memory.stopped.is_some();
+    let is_moving = may_switch && units.iter().any(|unit| !unit.is(wanted));
+    let pause = match () {
+        () if input.awaited && memory.failure.is_none() && !units.is_empty() && may_switch => {
+            HURRIED
+        }
+        () if is_owed || is_moving || sighting.units.is_err() => WATCHFUL,
+        () => AT_REST,
+    };
+    let look_at = sighting.began + pause;
+    if look_at <= now {
+        return Ok(Call::Look);
+    }
+    Err(if due.is_empty() { look_at } else { look_at.min(not_before) })
+}

@@ -1,0 +1,155 @@
+//! A rule's `https` and `customDomains`.
+
+use lowtide_model::{Probe, Route, Scheme};
+
+use super::lower::{Ways, check_proxy};
+use crate::diagnostic::{Diagnostic, excerpt};
+use crate::findings::Findings;
+use crate::kinds::{Protocol, elements, seconds, url_path};
+use crate::schema::declare::{choices, properties};
+
+properties! {
+    /// HTTP through one proxy.
+    pub struct Http {
+        /// The proxy: `builtin` is the server's own.
+        proxy_id: String => required(),
+        /// The ports to listen on, and where each leads.
+        routings: Vec<Routing>,
+        /// What a machine must pass before it gets a request. Unset, each target port must accept a connection.
+        healths: Vec<Health>,
+    }
+
+    /// From a port of the proxy to a port of the machines.
+    pub struct Routing {
+        /// What callers speak: `http`, or `https` with a certificate from `lowtide:Options`.
+        source_protocol: Protocol => default("http"),
+        /// The proxy's port. Unset, 80 for `http` and 443 for `https`.
+        source_port: u16,
+        /// What the machines speak: `http` or `https`.
+        target_protocol: Protocol => default("http"),
+        /// The machines' port. Unset, 80 for `http` and 443 for `https`.
+        target_port: u16,
+        /// The leading path segments that a request must have. The longest match wins.
+        path: String => default("/"),
+        /// What is done with a request: `forward`, or `redirect` to the target's protocol and port on the same host.
+        action: RoutingAction => default("forward"),
+    }
+
+    /// A probe that tells when a machine is ready for requests.
+    pub struct Health {
+        /// `http` and `https` pass on an accepted status, and `tcp` on an accepted connection.
+        protocol: Protocol => default("http"),
+        /// The machine's port.
+        port: u16 => required(),
+        /// The path to ask for.
+        path: String => default("/"),
+        /// Seconds to wait for an answer.
+        timeout: u32 => default(5).range(1, 3600),
+        /// The lowest accepted status.
+        status_code_from: u16 => default(200).range(100, 599),
+        /// The highest accepted status.
+        status_code_to: u16 => default(399).range(100, 599),
+    }
+}
+
+choices! {
+    /// What a routing does with a request.
+    pub enum RoutingAction {
+        /// Passes it to a machine.
+        Forward = "forward",
+        /// Sends the caller to another protocol and port.
+        Redirect = "redirect",
+    }
+}
+
+impl Ways {
+    pub(super) fn add_http(
+        &mut self,
+        domains: Option<Vec<String>>,
+        https: Option<Vec<Http>>,
+        findings: &mut Findings,
+    ) {
+        self.hosts = hosts(domains, findings);
+        for (at, http) in elements("https", https) {
+            check_proxy(&at, http.proxy_id, findings);
+            for (at, routing) in elements(&format!("{at}.routings"), http.routings) {
+                let route = routing.lower(&at, findings);
+                self.routes.push((at, route));
+            }
+            for (at, health) in elements(&format!("{at}.healths"), http.healths) {
+                self.probes.push(health.lower(&at, findings));
+            }
+        }
+    }
+}
+
+fn hosts(domains: Option<Vec<String>>, findings: &mut Findings) -> Vec<String> {
+    let is_label = |label: &str| {
+        (1..64).contains(&label.len())
+            && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+    };
+    let mut hosts = Vec::new();
+    for (at, domain) in elements("customDomains", domains) {
+        let host = domain.trim().trim_end_matches('.').to_ascii_lowercase();
+        if host.len() > 253 || !host.split('.').all(is_label) {
+            let error = Diagnostic::error(at, format!("`{}` is not a host name", excerpt(&domain)));
+            findings
+                .report(error.with_help("write it in ASCII, without a scheme, port or wildcard"));
+        } else if !hosts.contains(&host) {
+            hosts.push(host);
+        }
+    }
+    hosts
+}
+
+impl Routing {
+    fn lower(self, at: &str, findings: &mut Findings) -> Route {
+        let mut scheme = |name, protocol| match protocol {
+            Some(Protocol::Https) => Scheme::Https,
+            Some(Protocol::Tcp) => {
+                findings.error(format!("{at}.{name}"), "a routing speaks `http` or `https`");
+                Scheme::Http
+            }
+            Some(Protocol::Http) | None => Scheme::Http,
+        };
+        let source = scheme("sourceProtocol", self.source_protocol);
+        let target = scheme("targetProtocol", self.target_protocol);
+        let listen_port = self.source_port.unwrap_or(source.usual_port());
+        let target_port = self.target_port.unwrap_or(target.usual_port());
+        let redirects = self.action == Some(RoutingAction::Redirect);
+        let knows = |name| findings.is_known(&format!("{at}.{name}"));
+        if redirects && listen_port == target_port && knows("sourcePort") && knows("targetPort") {
+            let error = Diagnostic::error(format!("{at}.action"), "this would redirect to itself");
+            findings.report(error.with_help("say where to in `targetProtocol` and `targetPort`"));
+        }
+        let path = self.path.unwrap_or_default();
+        Route {
+            source,
+            path_prefix: url_path::prefix(&path, &format!("{at}.path"), findings),
+            target,
+            redirects,
+            ..Route::http(listen_port, target_port)
+        }
+    }
+}
+
+impl Health {
+    fn lower(self, at: &str, findings: &mut Findings) -> Probe {
+        let usual = Protocol::probe(self.protocol, self.port);
+        let (from, to) = (self.status_code_from, self.status_code_to);
+        findings.ascending(&[
+            (&format!("{at}.statusCodeFrom"), from.map(u32::from)),
+            (&format!("{at}.statusCodeTo"), to.map(u32::from)),
+        ]);
+        Probe {
+            path: url_path::request(
+                &self.path.unwrap_or_default(),
+                &format!("{at}.path"),
+                findings,
+            ),
+            statuses: from.zip(to).map_or(usual.statuses, |(from, to)| from..=to),
+            timeout: self.timeout.map_or(usual.timeout, seconds),
+            ..usual
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `harness:autostopping:RuleRds` and `harness:autostopping:RuleEcs`
+
+use lowtide_model::{ResourceId, Route, Subject};
+
+use super::lower::{OUTPUTS, Ways, check_proxy, name, region};
+use super::{DatabaseTcp, rule};
+use crate::findings::Findings;
+use crate::kind::{Definition, IdStyle, Output, Role};
+use crate::kinds::elements;
+use crate::lowered::Lowered;
+use crate::schema::declare::properties;
+
+rule! {
+    /// A rule: it stops an RDS instance or cluster when nobody has been connected for a while, and starts it on the next connection.
+    pub struct RuleRds = "harness:autostopping/ruleRds:RuleRds" {
+        /// The instance or cluster.
+        database: Database => required(),
+        /// How connections reach it.
+        tcps: Vec<DatabaseTcp>,
+    }
+}
+
+rule! {
+    /// A rule: it takes an ECS service to no tasks when no request has come for a while, and back on the next one.
+    pub struct RuleEcs = "harness:autostopping/ruleEcs:RuleEcs" {
+        /// The service.
+        container: Container => required(),
+        /// The host names that it answers to. Unset, any that no other rule on the port names.
+        custom_domains: Vec<String>,
+        /// The proxy whose port 80 leads to the service's container port.
+        https: Vec<ServiceHttp>,
+    }
+}
+
+properties! {
+    /// The database of a rule.
+    pub struct Database {
+        /// The identifier or ARN of an instance, or else of a cluster.
+        id: String => required(),
+        /// Its region.
+        region: String => required(),
+    }
+
+    /// The service of a rule.
+    pub struct Container {
+        /// The name or ARN of its cluster.
+        cluster: String => required(),
+        /// Its name or ARN.
+        service: String => required(),
+        /// Its region.
+        region: String => required(),
+        /// The number of tasks that it wakes to.
+        task_count: u32 => default(1).range(1, 5000),
+    }
+
+    /// HTTP to a service, through one proxy.
+    pub struct ServiceHttp {
+        /// The proxy: `builtin` is the server's own.
+        proxy_id: String => required(),
+    }
+}
+
+impl Definition for RuleRds {
+    const ID_STYLE: IdStyle = IdStyle::Decimal;
+    const ROLE: Role = Role::Rule;
+    const OUTPUTS: &'static [Output] = OUTPUTS;
+
+    fn lower(mut self, id: ResourceId, findings: &mut Findings) -> Lowered {
+        let (common, database) = (self.common(), self.database.unwrap_or_default());
+        let subject =
+            Subject::Database { id: name("database.id", database.id, findings).to_lowercase() };
+        let region = region("database.region", database.region, findings);
+        let target = common.appliance(region, subject, findings);
+        let mut ways = Ways::default();
+        ways.add_tcp(self.tcps, findings);
+        common.lower(id, target, ("tcps", ways), findings)
+    }
+}
+
+impl Definition for RuleEcs {
+    const ID_STYLE: IdStyle = IdStyle::Decimal;
+    const ROLE: Role = Role::Rule;
+    const OUTPUTS: &'static [Output] = OUTPUTS;
+
+    fn lower(mut self, id: ResourceId, findings: &mut Findings) -> Lowered {
+        let (common, service) = (self.common(), self.container.unwrap_or_default());
+        let subject = Subject::Service {
+            cluster: name("container.cluster", service.cluster, findings),
+            name: name("container.service", service.service, findings),
+            tasks: service.task_count.unwrap_or_default(),
+        };
+        let region = region("container.region", service.region, findings);
+        let target = common.appliance(region, subject, findings);
+        let mut ways = Ways::default();
+        ways.add_http(self.custom_domains, None, findings);
+        for (at, http) in elements("https", self.https) {
+            check_proxy(&at, http.proxy_id, findings);
+            // The target's port gives way to the one that ECS shows.
+            ways.routes.push((at, Route::http(80, 80)));
+        }
+        common.lower(id, target, ("https", ways), findings)
+    }
+}

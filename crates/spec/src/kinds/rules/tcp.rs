@@ -1,0 +1,75 @@
+//! A rule's `tcps`.
+
+use lowtide_model::Route;
+
+use super::lower::{Ways, check_proxy};
+use crate::findings::Findings;
+use crate::kinds::elements;
+use crate::schema::declare::properties;
+
+const SSH: u16 = 22;
+const RDP: u16 = 3389;
+
+properties! {
+    /// Plain TCP to machines, through one proxy.
+    pub struct Tcp {
+        /// The proxy: `builtin` is the server's own.
+        proxy_id: String => required(),
+        /// Ports for any protocol.
+        forward_rules: Vec<Forward>,
+        /// Ports for SSH.
+        sshes: Vec<Login>,
+        /// Ports for RDP.
+        rdps: Vec<Login>,
+    }
+
+    /// Plain TCP to a database, through one proxy.
+    pub struct DatabaseTcp {
+        /// The proxy: `builtin` is the server's own.
+        proxy_id: String => required(),
+        /// The ports to listen on, and where each leads.
+        forward_rules: Vec<Forward>,
+    }
+
+    /// From a port of the proxy to a port of the target.
+    pub struct Forward {
+        /// The proxy's port. Unset, the same as `port`.
+        connect_on: u16,
+        /// The target's port.
+        port: u16 => required(),
+    }
+
+    /// From a port of the proxy to the port for logging in.
+    pub struct Login {
+        /// The proxy's port. Unset, the same as `port`.
+        connect_on: u16,
+        /// The machines' port. Unset, 22 for SSH and 3389 for RDP.
+        port: u16,
+    }
+}
+
+impl From<DatabaseTcp> for Tcp {
+    fn from(DatabaseTcp { proxy_id, forward_rules }: DatabaseTcp) -> Self {
+        Self { proxy_id, forward_rules, ..Self::default() }
+    }
+}
+
+impl Ways {
+    pub(super) fn add_tcp(&mut self, tcps: Option<Vec<impl Into<Tcp>>>, findings: &mut Findings) {
+        let mut add = |at, listen: Option<u16>, port| {
+            self.routes.push((at, Route::tcp(listen.unwrap_or(port), port)));
+        };
+        for (at, tcp) in elements("tcps", tcps) {
+            let tcp: Tcp = tcp.into();
+            check_proxy(&at, tcp.proxy_id, findings);
+            for (at, forward) in elements(&format!("{at}.forwardRules"), tcp.forward_rules) {
+                add(at, forward.connect_on, forward.port.unwrap_or_default());
+            }
+            for (name, logins, usual) in [("sshes", tcp.sshes, SSH), ("rdps", tcp.rdps, RDP)] {
+                for (at, login) in elements(&format!("{at}.{name}"), logins) {
+                    add(at, login.connect_on, login.port.unwrap_or(usual));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `harness:autostopping:RuleVm`
+
+use std::collections::BTreeSet;
+
+use lowtide_model::{ResourceId, Subject, Target};
+
+use super::lower::{Common, OUTPUTS, Ways, name, region};
+use super::{Http, Tcp, rule};
+use crate::findings::Findings;
+use crate::kind::{Definition, IdStyle, Output, Role};
+use crate::kinds::elements;
+use crate::lowered::Lowered;
+use crate::schema::Support::{Noted, Refused};
+use crate::schema::{Verdict, declare::properties};
+
+/// EC2 takes 200 values in the filters of one call.
+const MAX_VALUES: usize = 200;
+
+rule! {
+    /// A rule: it stops EC2 instances when nobody has used them for a while, and starts them on the next request or connection.
+    pub struct RuleVm = "harness:autostopping/ruleVm:RuleVm" {
+        /// The instances.
+        filter: VmFilter => required(),
+        /// The host names that the routings answer to. Unset, any that no other rule on the port names.
+        custom_domains: Vec<String>,
+        /// How HTTP requests reach the instances. The name is a plural, and has nothing to do with TLS.
+        https: Vec<Http>,
+        /// How plain connections reach the instances.
+        tcps: Vec<Tcp>,
+    }
+}
+
+properties! {
+    /// Picks instances by ids or tags. An instance must pass every list that is given.
+    pub struct VmFilter {
+        /// Their ids.
+        vm_ids: Vec<String>,
+        /// Tags, all of which they have with exactly these values.
+        tags: Vec<VmTag>,
+        /// Their one region. Unset, that of the zones.
+        regions: Vec<String>,
+        /// The zones that they may be in.
+        zones: Vec<String>,
+    }
+
+    /// A tag that an instance must have.
+    pub struct VmTag {
+        /// Its key.
+        key: String => required(),
+        /// Its value.
+        value: String => required(),
+    }
+}
+
+impl Definition for RuleVm {
+    const ID_STYLE: IdStyle = IdStyle::Decimal;
+    const ROLE: Role = Role::Rule;
+    const VERDICTS: &'static [Verdict] = &[
+        (Refused("lowtide does not turn an instance into a spot one"), &["useSpot"]),
+        (
+            Noted("the built-in proxy is in no cloud account"),
+            &["https.proxyCloudConnectorId", "tcps.proxyCloudConnectorId"],
+        ),
+    ];
+    const OUTPUTS: &'static [Output] = OUTPUTS;
+
+    fn lower(mut self, id: ResourceId, findings: &mut Findings) -> Lowered {
+        let common = self.common();
+        let target = self.filter.unwrap_or_default().lower(&common, findings);
+        let ways_at = if findings.is_known("tcps") { "https" } else { "tcps" };
+        let mut ways = Ways::default();
+        ways.add_http(self.custom_domains, self.https, findings);
+        ways.add_tcp(self.tcps, findings);
+        common.lower(id, target, (ways_at, ways), findings)
+    }
+}
+
+impl VmFilter {
+    fn lower(self, common: &Common, findings: &mut Findings) -> Target {
+        type Read = fn(&str, Option<String>, &mut Findings) -> String;
+        let mut set = |at, list, read: Read| -> BTreeSet<_> {
+            elements(at, list).map(|(at, given)| read(&at, Some(given), findings)).collect()
+        };
+        let ids = set("filter.vmIds", self.vm_ids, name);
+        let zones = set("filter.zones", self.zones, region);
+        let mut regions = set("filter.regions", self.regions, region);
+        if regions.is_empty() {
+            let region_of = |zone: &String| zone.trim_end_matches(char::is_alphabetic).into();
+            regions = zones.iter().map(region_of).collect();
+        }
+        let tags = self.tags.into_iter().flatten();
+        let tags: BTreeSet<_> = tags.filter_map(|tag| tag.key.zip(tag.value)).collect();
+        if findings.is_known("filter") {
+            if ids.is_empty() && tags.is_empty() {
+                findings
+                    .error("filter", "give `vmIds` or `tags`, or this would name every instance");
+            } else if ids.len() + tags.len() + zones.len() > MAX_VALUES {
+                findings.error("filter", format!("it may have {MAX_VALUES} values at most"));
+            }
+            if regions.len() != 1 {
+                findings.error("filter.regions", "a rule's instances are in one region; name it");
+            }
+        }
+        let (ids, zones) = (Vec::from_iter(ids), Vec::from_iter(zones));
+        let subject = Subject::Machines { ids, tags: Vec::from_iter(tags), zones };
+        common.appliance(regions.pop_first().unwrap_or_default(), subject, findings)
+    }
+}
