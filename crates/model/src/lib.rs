@@ -64,7 +64,7 @@ pub use pod::{
 };
 pub use probe::{Health, Probe, ProbeProtocol};
 pub use resources::Resources;
-pub use route::{Certificate, Front, Route, Scheme};
+pub use route::{Acme, Certificate, Front, Route, Scheme};
 pub use rule::{Activity, Gate, IgnoredCallers, Need, Rule, RuleCapacity, Slumber};
 pub use scaling::{
     Comparison, Direction, Forecast, Measure, Resize, Response, ScalingPolicy, Source,

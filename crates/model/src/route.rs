@@ -74,8 +74,18 @@ pub struct Front {
     pub hides_progress: bool,
     /// For callers on HTTPS routes.
     pub certificate: Option<Certificate>,
+    /// Where to get a certificate instead.
+    pub acme: Option<Acme>,
     /// In DER. If there are any, a machine that speaks HTTPS needs a certificate from one.
     pub machine_authorities: Vec<Vec<u8>>,
+}
+
+/// An account with an authority that issues certificates by ACME.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Acme {
+    /// An HTTPS URL.
+    pub directory: String,
+    pub email: Option<String>,
 }
 
 /// A chain, leaf first, and the leaf's key, all in DER.

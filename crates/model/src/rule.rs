@@ -5,7 +5,7 @@ use std::{fmt, net::IpAddr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Appliance, Front, Probe, ResourceId, Route, Target, Time};
+use crate::{Appliance, Front, Probe, ResourceId, Route, Scheme, Target, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
@@ -41,6 +41,12 @@ impl Rule {
 
     pub fn appliance(&self) -> Option<&Appliance> {
         if let Target::Appliance(appliance) = &self.target { Some(appliance) } else { None }
+    }
+
+    /// The names that a certificate must cover.
+    pub fn https_hosts(&self) -> &[String] {
+        let has_https = self.routes.iter().any(|route| route.source == Scheme::Https);
+        if has_https { &self.hosts } else { &[] }
     }
 
     /// What a machine must pass before this rule sends it a request.

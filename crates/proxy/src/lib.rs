@@ -31,3 +31,4 @@ mod wire;
 pub use counters::Counters;
 pub use proxy::Proxy;
 pub use settings::Settings;
+pub use tls::Keyring;

@@ -58,7 +58,7 @@ impl Drop for Listener {
 
 impl Port {
     async fn accept(self: Arc<Self>, shared: Arc<Shared>) {
-        let tls = tls::acceptor(self.routes.clone());
+        let tls = tls::acceptor(self.routes.clone(), shared.proofs.clone());
         loop {
             let accepted = poll_fn(|cx| match &*self.socket.lock() {
                 Ok(socket) => socket.poll_accept(cx).map(Some),

@@ -16,7 +16,7 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-use crate::{Counters, Settings, listener::Listener, routes::Destination, target::Target};
+use crate::{Counters, Keyring, Settings, listener::Listener, routes::Destination, target::Target};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 
@@ -34,6 +34,8 @@ struct Inner {
 pub(crate) struct Shared {
     pub settings: Settings,
     pub on_hold: Box<dyn Fn(&ResourceId) + Send + Sync>,
+    pub issued: Keyring,
+    pub proofs: Keyring,
     pub runtime: Handle,
     pub tasks: TaskTracker,
     /// Ends every connection, finished or not.
@@ -65,6 +67,8 @@ impl Proxy {
         let shared = Arc::new(Shared {
             settings,
             on_hold: Box::new(on_hold),
+            issued: Keyring::default(),
+            proofs: Keyring::default(),
             runtime: Handle::current(),
             tasks: TaskTracker::new(),
             abort: abort.clone(),
@@ -125,6 +129,16 @@ impl Proxy {
             let listener = registry.listeners.get(&destination.address)?;
             listener.error().or_else(|| listener.routes().obstacle(destination))
         })
+    }
+
+    /// The certificates of the rules that use ACME.
+    pub fn issued(&self) -> &Keyring {
+        &self.0.shared.issued
+    }
+
+    /// What an ACME authority is shown when it checks a name by TLS-ALPN-01.
+    pub fn proofs(&self) -> &Keyring {
+        &self.0.shared.proofs
     }
 
     /// The totals of every rule.

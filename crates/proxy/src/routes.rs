@@ -18,6 +18,7 @@ pub(crate) struct Destination {
     prefix: Prefix,
     pub route: Route,
     certificate: Option<Arc<CertifiedKey>>,
+    uses_acme: bool,
     pub shows_progress: bool,
     pub ignored: Arc<Ignored>,
     pub target: Arc<Target>,
@@ -46,6 +47,7 @@ impl Destination {
                 prefix: Prefix::new(&route.path_prefix),
                 route: route.clone(),
                 certificate: certificate.clone().filter(|_| route.source == Scheme::Https),
+                uses_acme: rule.front.acme.is_some(),
                 shows_progress: !rule.front.hides_progress,
                 ignored: ignored.clone(),
                 target: target.clone(),
@@ -66,6 +68,13 @@ impl Destination {
             .find(same)
             .filter(|route| !route.redirects)
             .map(|route| (route.target_port, route.target))
+    }
+
+    fn certificate(&self) -> Option<Arc<CertifiedKey>> {
+        match self.uses_acme {
+            true => self.target.shared.issued.get(&self.host),
+            false => self.certificate.clone(),
+        }
     }
 
     fn is_same_route(&self, other: &Self) -> bool {
@@ -101,7 +110,7 @@ impl Routes {
 
     pub fn certificate(&self, host: &str) -> Option<Arc<CertifiedKey>> {
         let table = self.0.read();
-        let under = |host| table.hosts.get(host)?.iter().find_map(|d| d.certificate.clone());
+        let under = |host| table.hosts.get(host)?.iter().find_map(|known| known.certificate());
         under(host.trim_end_matches('.')).or_else(|| under(ANY_HOST))
     }
 

@@ -10,6 +10,7 @@
 //! # }
 //! ```
 
+mod acme;
 mod clouds;
 mod config;
 mod error;

@@ -21,8 +21,8 @@ use tokio_util::{
 };
 
 use crate::{
-    Config, Error, LocalCloud, clouds::Drivers, config, http, metrics::Metrics, token,
-    traffic::Builtin,
+    Config, Error, LocalCloud, acme::Renewals, clouds::Drivers, config, http, metrics::Metrics,
+    token, traffic::Builtin,
 };
 
 /// A running server. Dropping it stops it too, without waiting.
@@ -56,11 +56,12 @@ impl Server {
         let proxy = Proxy::start(config.proxy, move |rule| bell.ring(rule));
         let messenger =
             NetworkMessenger::new(config.mail).map_err(|cause| Error::Messenger(cause.into()))?;
+        let renewals = Renewals::new(config.data_dir.join("certificates"), proxy.clone());
         let engine = Engine::open(Setup {
             store: store.clone(),
             clouds: BTreeMap::from_iter(clouds),
             connector: Some(Arc::new(Drivers { caller: Caller::new()?, aws: config.aws })),
-            traffic: Arc::new(Builtin { proxy: proxy.clone(), listen_address }),
+            traffic: Arc::new(Builtin { proxy: proxy.clone(), listen_address, renewals }),
             doorbell,
             prober: Arc::new(NetworkProber::new().map_err(|cause| Error::Prober(cause.into()))?),
             clock: Arc::new(Time::now),

@@ -6,19 +6,24 @@ use lowtide_engine::Traffic;
 use lowtide_model::{Activity, Gate, ResourceId, Rule};
 use lowtide_proxy::Proxy;
 
+use crate::acme::Renewals;
+
 pub struct Builtin {
     pub proxy: Proxy,
     /// For a route that names none.
     pub listen_address: IpAddr,
+    pub renewals: Renewals,
 }
 
 impl Traffic for Builtin {
     fn set(&self, rule: &Rule, gate: Gate, machines: &[IpAddr]) {
         self.proxy.set(rule, gate, machines);
+        self.renewals.set(rule);
     }
 
     fn remove(&self, rule: &ResourceId) {
         self.proxy.remove(rule);
+        self.renewals.remove(rule);
     }
 
     fn activity(&self, rule: &ResourceId) -> Option<Activity> {
@@ -33,6 +38,6 @@ impl Traffic for Builtin {
     }
 
     fn listener_error(&self, rule: &ResourceId) -> Option<String> {
-        self.proxy.listener_error(rule)
+        self.proxy.listener_error(rule).or_else(|| self.renewals.trouble(rule))
     }
 }

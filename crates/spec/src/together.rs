@@ -46,7 +46,9 @@ fn check(members: &[Member], complete: bool) -> Vec<Diagnostic> {
         }
     }
     let certified = members.iter().filter_map(|member| match member.lowered {
-        Lowered::Options(Settings { target, front, .. }) if front.certificate.is_some() => {
+        Lowered::Options(Settings { target, front, .. })
+            if front.certificate.is_some() || front.acme.is_some() =>
+        {
             Some(target.as_str())
         }
         _ => None,
@@ -136,6 +138,7 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
                 ("listenAddress", settings.listen_address.is_some()),
                 ("progressPage", settings.front.hides_progress),
                 ("certificate", settings.front.certificate.is_some()),
+                ("acmeDirectory", settings.front.acme.is_some()),
                 ("machineAuthorities", !settings.front.machine_authorities.is_empty()),
             ];
             let set = for_rules.into_iter().filter(|(_, is_set)| *is_set);
@@ -151,6 +154,12 @@ fn fit(resource: &Lowered, target: &Member, path: &str) -> Vec<Diagnostic> {
             let unfit = (settings.predecessor.is_some() && !can_take_over)
                 .then(|| applies_to("takeOverFrom", "a fleet on AWS that counts machines"));
             set.map(|(path, _)| applies_to(path, "a rule")).chain(unfit).chain(idle).collect()
+        }
+        (Lowered::Options(settings), Lowered::Rule { rule, .. })
+            if settings.front.acme.is_some() && rule.https_hosts().is_empty() =>
+        {
+            let message = format!("`{name}` needs `customDomains` and an `https` routing for this");
+            vec![Diagnostic::error("acmeDirectory", message)]
         }
         (Lowered::Options(settings), Lowered::Rule { .. }) => {
             let for_fleets = [

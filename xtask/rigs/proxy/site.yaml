@@ -46,6 +46,7 @@ resources:
     type: harness:autostopping:RuleScaleGroup
     properties:
       name: <b>shop</b> & co
+      customDomains: [shop.test, www.shop.test]
       cloudConnectorId: local
       idleTimeMins: 0.025
       scaleGroup: {id: "${shop.id}", desired: 1}
@@ -53,6 +54,13 @@ resources:
         - proxyId: builtin
           routings:
             - {sourcePort: 7082, targetPort: 8000}
+            - {sourceProtocol: https, sourcePort: 7444, targetPort: 8000}
+  shop-options:
+    type: lowtide:Options
+    properties:
+      resourceId: ${shop-rule.id}
+      acmeDirectory: https://localhost:7400/dir
+      acmeEmail: ops@shop.test
 
   broken:
     type: spotinst:aws:Elastigroup
@@ -67,6 +75,7 @@ resources:
     type: harness:autostopping:RuleScaleGroup
     properties:
       name: Staging
+      customDomains: [broken.test]
       cloudConnectorId: local
       idleTimeMins: 0.025
       scaleGroup: {id: "${broken.id}", desired: 1}
@@ -74,8 +83,10 @@ resources:
         - proxyId: builtin
           routings:
             - {sourcePort: 7083, targetPort: 8000}
+            - {sourceProtocol: https, sourcePort: 7445, targetPort: 8000}
   broken-options:
     type: lowtide:Options
     properties:
       resourceId: ${broken-rule.id}
       wakeDeadlineSecs: 2
+      acmeDirectory: https://localhost:7400/dir

@@ -12,12 +12,17 @@ pub fn wrk(url: &str, connections: u32, seconds: u32) -> Command {
 }
 
 pub fn micros_per_request(process: u32, url: &str) -> Result<f64> {
+    // On a busy machine, wrk takes seconds over its handshakes.
+    let seconds = if url.starts_with("https") { 8 } else { 2 };
     let before = cpu_nanos(process)?;
-    let report = String::from_utf8(wrk(url, 64, 2).output().context("cannot run wrk")?.stdout)?;
+    let report =
+        String::from_utf8(wrk(url, 64, seconds).output().context("cannot run wrk")?.stdout)?;
     let spent = cpu_nanos(process)? - before;
     ensure!(!report.contains("Non-2xx"), "some requests failed:\n{report}");
     let requests = report.lines().find_map(|line| line.split_once(" requests in "));
-    Ok(spent / 1000.0 / requests.context("wrk gave no total")?.0.trim().parse::<f64>()?)
+    let requests: f64 = requests.context("wrk gave no total")?.0.trim().parse()?;
+    ensure!(requests > 0.0, "no request was answered:\n{report}");
+    Ok(spent / 1000.0 / requests)
 }
 
 /// User and kernel time together, over all threads.

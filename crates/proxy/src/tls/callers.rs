@@ -2,39 +2,39 @@
 
 use std::{fmt, sync::Arc};
 
-use lowtide_model::Certificate;
 use rustls::{
     ServerConfig,
-    pki_types::PrivateKeyDer,
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{CRYPTO, HTTP_1, HTTP_2};
+use super::{ACME, CRYPTO, HTTP_1, HTTP_2, Keyring};
 use crate::routes::Routes;
 
-pub(crate) fn acceptor(routes: Arc<Routes>) -> TlsAcceptor {
+pub(crate) fn acceptor(routes: Arc<Routes>, proofs: Keyring) -> TlsAcceptor {
     let mut config = ServerConfig::builder_with_provider(CRYPTO.clone())
         .with_safe_default_protocol_versions()
         .expect("the default provider supports the default versions")
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(ByName(routes)));
-    config.alpn_protocols = vec![HTTP_2.into(), HTTP_1.into()];
+        .with_cert_resolver(Arc::new(ByName { routes, proofs }));
+    config.alpn_protocols = vec![HTTP_2.into(), HTTP_1.into(), ACME.into()];
     Arc::new(config).into()
 }
 
-pub(crate) fn certified_key(certificate: &Certificate) -> Option<Arc<CertifiedKey>> {
-    let chain = certificate.chain.iter().cloned().map(Into::into).collect();
-    let key = PrivateKeyDer::try_from(certificate.private_key.clone()).ok()?;
-    CertifiedKey::from_der(chain, key, &CRYPTO).ok().map(Arc::new)
+struct ByName {
+    routes: Arc<Routes>,
+    proofs: Keyring,
 }
-
-struct ByName(Arc<Routes>);
 
 impl ResolvesServerCert for ByName {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.0.certificate(hello.server_name().unwrap_or_default())
+        let host = hello.server_name().unwrap_or_default();
+        if hello.alpn().is_some_and(|offered| offered.eq([ACME])) {
+            self.proofs.get(host)
+        } else {
+            self.routes.certificate(host)
+        }
     }
 }
 

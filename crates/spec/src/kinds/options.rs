@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use lowtide_model::{Front, IgnoredCallers, ResourceId, TimeZone};
+use lowtide_model::{Acme, Front, IgnoredCallers, ResourceId, TimeZone};
 
 use super::{elements, pem, seconds, url_path};
 use crate::diagnostic::excerpt;
@@ -36,6 +36,10 @@ properties! {
         certificate: String,
         /// For a rule: the certificate's key in PEM, without a passphrase.
         private_key: String,
+        /// For a rule: the directory URL of an ACME authority, from which a certificate for its `customDomains` is got and renewed. Setting it accepts the authority's terms.
+        acme_directory: String,
+        /// For a rule: the address that the ACME authority may write to.
+        acme_email: String,
         /// For a rule: the authorities in PEM, one of which must have issued the certificate of a machine that speaks `https`. Unset, any certificate passes.
         machine_authorities: String,
     }
@@ -65,6 +69,19 @@ impl Definition for Options {
                 })
                 .collect(),
         };
+        let email = (self.acme_email)
+            .and_then(|given| read("acmeEmail", &given, "an email address", email, findings));
+        if self.acme_directory.is_some() && self.certificate.is_some() {
+            findings.error("acmeDirectory", "give either this or `certificate`");
+        } else if self.acme_directory.is_none()
+            && email.is_some()
+            && findings.is_known("acmeDirectory")
+        {
+            findings.error("acmeEmail", "this needs `acmeDirectory`");
+        }
+        let acme = (self.acme_directory)
+            .and_then(|given| read("acmeDirectory", &given, "an https URL", https_url, findings))
+            .map(|directory| Acme { directory, email });
         let zone = |name: &str| TimeZone::get(name).ok();
         let address = |text: &str| text.parse().ok();
         Lowered::Options(Settings {
@@ -76,6 +93,7 @@ impl Definition for Options {
             front: Front {
                 hides_progress: self.progress_page == Some(false),
                 certificate: pem::certificate(self.certificate, self.private_key, findings),
+                acme,
                 machine_authorities: (self.machine_authorities)
                     .map(|text| pem::certificates(&text, "machineAuthorities", findings))
                     .unwrap_or_default(),
@@ -108,6 +126,17 @@ fn ignored_path(given: &str, at: &str, findings: &mut Findings) -> String {
         findings.error(at, "this would ignore every request, so nothing could wake the fleet");
     }
     prefix
+}
+
+fn https_url(text: &str) -> Option<String> {
+    let rest = text.strip_prefix("https://").filter(|rest| !rest.is_empty())?;
+    rest.bytes().all(|byte| byte.is_ascii_graphic()).then(|| text.into())
+}
+
+fn email(text: &str) -> Option<String> {
+    let (user, domain) = text.split_once('@')?;
+    let is_part = |part: &str| !part.is_empty() && !part.contains([' ', ',', '?', '@']);
+    (is_part(user) && is_part(domain)).then(|| text.into())
 }
 
 fn agent(text: &str) -> Option<String> {

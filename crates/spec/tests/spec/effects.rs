@@ -31,8 +31,9 @@ const READ_BY_THE_SERVER: [(&str, &str); 6] = [
     ("RuleScaleGroup", "cloudConnectorId"),
 ];
 
-/// These take PEM, and `front` shows their effect.
-const TAKE_PEM: [&str; 3] = ["certificate", "privateKey", "machineAuthorities"];
+/// These take PEM or go together, and `front` shows their effect.
+const FOR_TLS: [&str; 5] =
+    ["acmeDirectory", "acmeEmail", "certificate", "privateKey", "machineAuthorities"];
 
 const TEXTS: [&str; 17] = [
     "12:00",
@@ -111,7 +112,7 @@ fn each_honoured_property_changes_the_model() {
             if READ_BY_THE_SERVER.contains(&(kind.name(), path.as_str())) {
                 continue;
             }
-            if kind.name() == "Options" && TAKE_PEM.contains(&path.as_str()) {
+            if kind.name() == "Options" && FOR_TLS.contains(&path.as_str()) {
                 continue;
             }
             let mut base = full(kind);

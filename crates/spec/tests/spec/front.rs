@@ -1,7 +1,7 @@
 //! TLS, redirects and the progress page.
 
 use lowtide_model::{Route, Rule, Scheme};
-use lowtide_spec::assemble;
+use lowtide_spec::{Member, assemble, check_together};
 use serde_json::{Value, json};
 
 use crate::samples::*;
@@ -64,4 +64,26 @@ fn a_certificate_that_could_not_serve_is_refused_without_quoting_it() {
         let [only] = &found[..] else { panic!("{says}: {found:?}") };
         assert!(only.path == path && only.message.contains(says), "{only}");
     }
+}
+
+#[test]
+fn acme_needs_an_https_directory_and_a_name_to_certify() {
+    let directory = "https://ca.test/directory";
+    let options =
+        json!({"resourceId": "1", "acmeDirectory": directory, "acmeEmail": "ops@web.test"});
+    let acme = assembled(json!([{}]), options.clone()).front.acme.unwrap();
+    assert_eq!((&*acme.directory, acme.email.as_deref()), (directory, Some("ops@web.test")));
+    for (path, value) in [
+        ("acmeDirectory", json!("http://ca.test")),
+        ("acmeDirectory", json!(null)),
+        ("acmeEmail", json!("a@b, c@d")),
+    ] {
+        assert!(!kind(OPTIONS).check(&with(options.clone(), json!({path: value}))).is_valid());
+    }
+
+    let options = kind(OPTIONS).lower("o", &options).unwrap();
+    let rule = kind(RULE).lower("1", &rule_with(json!([{"sourceProtocol": "https"}]))).unwrap();
+    let members =
+        [("1", &rule), ("o", &options)].map(|(id, lowered)| Member { name: id, id, lowered });
+    assert!(check_together(&members).iter().any(|each| each.path == "acmeDirectory"));
 }

@@ -1,5 +1,6 @@
 //! Real clients, through the server's proxy, to local machines that are really asleep.
 
+mod acme;
 mod site;
 
 use std::{fs, path::Path, thread, time::Duration};
@@ -18,6 +19,8 @@ const REDIRECT: &str = "http://localhost:7081";
 
 pub fn run(lowtide: &Path, report: &mut Report) -> Result<()> {
     let site = Site::start(lowtide)?;
+    let authority = acme::start_authority(&site)?;
+    site.apply()?;
     let mut check = |name: &str, rule, check: &dyn Fn() -> Result<()>| {
         report.check(&format!("proxy: {name}"), || site.until_asleep(rule).and_then(|()| check()));
     };
@@ -57,9 +60,13 @@ pub fn run(lowtide: &Path, report: &mut Report) -> Result<()> {
         caller("page", "http://shop.test:7082/cart?item=7#total")
     });
     check("Chromium is told when waking fails", "broken", &|| {
-        caller("failure", "http://localhost:7083/")
+        caller("failure", "http://broken.test:7083/")
     });
     report.check("proxy: the private key is not shown", || site.keeps_its_key());
+    report.check("proxy: ACME says why it failed", || acme::a_failed_check_is_explained(&site));
+    report.check("proxy: ACME gets a certificate, which outlives a restart", || {
+        acme::is_trusted_and_kept(site, authority)
+    });
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use lowtide_api::Status;
 use lowtide_model::Slumber;
 use serde_json::json;
 
@@ -24,7 +25,7 @@ use crate::{
 const SOURCES: &str = "xtask/rigs/proxy";
 
 pub fn install() -> Result<()> {
-    debian::programs(&["chromium", "curl", "openssl"])?;
+    debian::programs(&["chromium", "curl", "openssl", "pebble"])?;
     modules().map(drop)
 }
 
@@ -42,21 +43,34 @@ pub struct Site {
 impl Site {
     pub fn start(lowtide: &Path) -> Result<Self> {
         let folder = workspace::scratch("proxy")?;
-        let site = Self { server: Server::start(lowtide, &folder, &[])?, folder };
-        site.compile()?;
         let request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem \
             -subj /CN=localhost -addext subjectAltName=DNS:localhost \
             -addext basicConstraints=critical,CA:FALSE";
-        site.command("openssl").args(request.split(' ')).read()?;
+        Command::new("openssl").current_dir(&folder).args(request.split(' ')).read()?;
+        let site = Self::serve(lowtide, folder)?;
+        site.compile().map(|()| site)
+    }
 
-        let text = |name| fs::read_to_string(site.folder.join(name)).map(|t| json!(t).to_string());
-        let file = fs::read_to_string(site.folder.join("site.yaml"))?
+    fn serve(lowtide: &Path, folder: PathBuf) -> Result<Self> {
+        let trusted = folder.join("cert.pem");
+        let environment = [("SSL_CERT_FILE", &*trusted.to_string_lossy()), ("NO_PROXY", "*")];
+        Ok(Self { server: Server::start(lowtide, &folder, &environment)?, folder })
+    }
+
+    pub fn restart(self) -> Result<Self> {
+        let lowtide = self.server.binary.clone();
+        drop(self.server);
+        Self::serve(&lowtide, self.folder)
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        let text = |name| fs::read_to_string(self.folder.join(name)).map(|t| json!(t).to_string());
+        let file = fs::read_to_string(self.folder.join("site.yaml"))?
             .replace("CERTIFICATE_PEM", &text("cert.pem")?)
             .replace("KEY_PEM", &text("key.pem")?)
-            .replace("FOLDER", &site.folder.to_string_lossy());
-        fs::write(site.folder.join("site.yaml"), file)?;
-        site.lowtide(&["apply", "-f", "site.yaml", "--yes", "--no-wait"])?;
-        Ok(site)
+            .replace("FOLDER", &self.folder.to_string_lossy());
+        fs::write(self.folder.join("site.yaml"), file)?;
+        self.lowtide(&["apply", "-f", "site.yaml", "--yes", "--no-wait"]).map(drop)
     }
 
     /// The progress page's script is type-checked along with the rig's.
@@ -103,9 +117,13 @@ impl Site {
         until("sleep", || Ok((self.look(fleet)? == (Slumber::Asleep, 0)).then_some(())))
     }
 
-    fn look(&self, fleet: &str) -> Result<(Slumber, usize)> {
+    pub fn status(&self, name: &str) -> Result<Status> {
         let all = self.server.call(async |client| client.list(&Default::default()).await)?;
-        let status = all.into_iter().find(|each| each.name == fleet).context("no fleet")?.status;
+        Ok(all.into_iter().find(|each| each.name == name).context("no such resource")?.status)
+    }
+
+    fn look(&self, fleet: &str) -> Result<(Slumber, usize)> {
+        let status = self.status(fleet)?;
         let state = status.sleep.map(|sleep| sleep.state).unwrap_or_default();
         Ok((state, status.fleet.map_or(0, |fleet| fleet.machines.len())))
     }
