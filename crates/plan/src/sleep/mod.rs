@@ -88,7 +88,8 @@ pub fn step(input: &Input, memory: &mut Memory) -> Step {
         }
         (Slumber::Waking, Some((need, at))) => (need, at.into_iter().chain(wish.until).min()),
         (Slumber::Waking, None) => ("the target to be healthy".into(), wish.until),
-        (Slumber::Awake | Slumber::Asleep, _) => (wish.waiting_on, wish.until),
+        (Slumber::Awake, _) => (wish.waiting_on, wish.until),
+        (Slumber::Asleep, _) => (Wish::of(input, memory).waiting_on, None),
     };
     let looks = [
         next_wake,
