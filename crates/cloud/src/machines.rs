@@ -17,6 +17,11 @@ pub trait Machines: Send + Sync {
     /// first machine, even one that has ended. A refusal does not use the token up.
     async fn launch(&self, request: &LaunchRequest) -> Outcome<Machine>;
 
+    /// The same, ahead of the launches that wait for the cloud's rate limit.
+    async fn launch_urgently(&self, request: &LaunchRequest) -> Outcome<Machine> {
+        self.launch(request).await
+    }
+
     /// Asks for a machine to end; a listing shows when it has.
     ///
     /// One that is already gone is a success. One of another installation is refused.
@@ -24,6 +29,11 @@ pub trait Machines: Send + Sync {
 
     /// All machines of one installation, with those that ended lately.
     async fn list(&self, installation: &InstallationId) -> Outcome<Listing>;
+
+    /// The live machines that are known to be under notice. It makes no call, since a listing may take much of a notice.
+    fn warned(&self, _: &InstallationId) -> Vec<Machine> {
+        Vec::new()
+    }
 
     /// Signals notices, hints, boots and ends from now on, as far as the cloud tells of them. Subscribe before listing.
     fn changes(&self) -> Changes;

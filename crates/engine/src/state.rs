@@ -29,6 +29,8 @@ pub struct State {
     pub clouds: BTreeMap<CloudName, Sight>,
     /// By name, with those that are being deleted.
     pub links: BTreeMap<String, Link>,
+    /// The ids and names of those that are being deleted.
+    pub deleted_links: Vec<(ResourceId, String)>,
     /// Links or fleets have come or gone since the accounts were last tended.
     pub links_changed: bool,
     /// Fleets that wait to learn what they can buy.
@@ -68,6 +70,7 @@ impl State {
             dormant: memories,
             clouds: setup.clouds.clone().into_iter().map(sight).collect(),
             links: BTreeMap::new(),
+            deleted_links: Vec::new(),
             links_changed: false,
             unfitted: BTreeSet::new(),
             switchboard: Switchboard::default(),

@@ -85,6 +85,12 @@ impl Machines for FakeCloud {
         })
     }
 
+    fn warned(&self, installation: &InstallationId) -> Vec<Machine> {
+        let world = &self.state().world;
+        let warned = world.warned.iter().map(|&index| &world.launched[index].machine);
+        warned.filter(|it| it.owner.installation == *installation).cloned().collect()
+    }
+
     fn changes(&self) -> Changes {
         self.state().world.changes.subscribe()
     }

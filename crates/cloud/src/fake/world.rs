@@ -51,6 +51,7 @@ pub struct World {
     pub launched: Vec<Launched>,
     pub by_id: HashMap<MachineId, usize>,
     pub listed: BTreeSet<usize>,
+    pub warned: BTreeSet<usize>,
     by_token: HashMap<(InstallationId, MemberId), usize>,
     spot_in_pool: BTreeMap<Pool, usize>,
     alive: HashMap<Lifecycle, usize>,
@@ -73,6 +74,7 @@ impl World {
             launched: Vec::new(),
             by_id: HashMap::new(),
             listed: BTreeSet::new(),
+            warned: BTreeSet::new(),
             by_token: HashMap::new(),
             spot_in_pool: BTreeMap::new(),
             alive: HashMap::new(),
@@ -195,6 +197,7 @@ impl World {
             Blow::NoticeOf(notice) => {
                 let at = *machine.reclaim_at.get_or_insert(self.now + notice);
                 self.agenda.insert((at, index, Step::Strike(Blow::Loss)));
+                self.warned.insert(index);
             }
             Blow::Loss => self.end(index, EndCause::Reclaimed),
         }
@@ -208,6 +211,7 @@ impl World {
         machine.state = MachineState::Ended(cause);
         *ended_at = Some(self.now);
         self.count(index, -1);
+        self.warned.remove(&index);
         self.agenda.insert((self.now + ENDED_LISTED_FOR, index, Step::Forget));
         self.changes.raise();
     }

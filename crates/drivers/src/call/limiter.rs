@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use lowtide_model::RefusalKind;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Cause, Failure};
 
-/// A token bucket that serves callers in the order they came.
+/// A token bucket that serves urgent callers first, and otherwise in the order they came.
 #[derive(Debug)]
 pub struct Limiter {
     interval: Duration,
@@ -16,21 +16,28 @@ pub struct Limiter {
     slack: Duration,
     /// When the next call would be due at the steady rate.
     due: Mutex<Instant>,
+    /// Of the callers that are not urgent, only the first in line reserves a turn.
+    line: tokio::sync::Mutex<()>,
 }
 
 impl Limiter {
     pub fn new(burst: u32, per_second: u32) -> Self {
         let interval = Duration::from_secs(1) / per_second.max(1);
         let slack = interval * burst.saturating_sub(1);
-        Self { interval, slack, due: Mutex::new(Instant::now()) }
+        Self { interval, slack, due: Mutex::new(Instant::now()), line: <_>::default() }
     }
 
     /// Waits for a turn, unless that is more than `patience` away.
-    pub(super) async fn admit(&self, patience: Duration) -> Result<(), Failure> {
-        let wait = self.reserve(Instant::now(), patience).ok_or_else(|| {
+    pub(super) async fn admit(&self, urgent: bool, patience: Duration) -> Result<(), Failure> {
+        let too_many = || {
             let message = "too many calls are waiting for the cloud's rate limit";
             Failure::new(Cause::Refused(RefusalKind::Throttled), message)
-        })?;
+        };
+        let _first_in_line = match urgent {
+            true => None,
+            false => Some(timeout(patience, self.line.lock()).await.map_err(|_| too_many())?),
+        };
+        let wait = self.reserve(Instant::now(), patience).ok_or_else(too_many)?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }

@@ -41,6 +41,11 @@ pub trait Exchange: Sync {
 
     fn effect(&self) -> Effect;
 
+    /// Whether it goes ahead of the calls that wait for the rate limit.
+    fn is_urgent(&self) -> bool {
+        false
+    }
+
     /// Asked for each attempt, so that signatures and tokens are fresh.
     fn request(&self) -> impl Future<Output = Result<http::Request<Bytes>, Failure>> + Send;
 
@@ -132,7 +137,7 @@ impl Caller {
         exchange: &E,
         limiter: &Limiter,
     ) -> Result<E::Answer, Failure> {
-        limiter.admit(self.patience.longest_queue).await?;
+        limiter.admit(exchange.is_urgent(), self.patience.longest_queue).await?;
         let reply = self.transport.send(exchange.request().await?, self.patience.timeout).await?;
         exchange.read(&reply).map_err(|failure| {
             if failure.cause == Cause::Refused(RefusalKind::Throttled) {

@@ -117,6 +117,17 @@ fn a_limiter_allows_a_burst_and_then_its_rate() {
 }
 
 #[tokio::test]
+async fn an_urgent_call_passes_those_that_wait() {
+    let (limiter, order) = (Limiter::new(1, 5), parking_lot::Mutex::new(Vec::new()));
+    let call = async |urgent| {
+        limiter.admit(urgent, Duration::from_secs(600)).await.unwrap();
+        order.lock().push(urgent);
+    };
+    futures_util::future::join_all((0..8).map(|n| call(n == 7))).await;
+    assert!(order.lock()[..5].contains(&true), "{order:?}");
+}
+
+#[tokio::test]
 async fn a_failed_or_endless_list_is_not_complete() {
     let cut = pages(async |token: Option<String>| match token.as_deref() {
         None => Ok((vec![1], Some("a".into()))),

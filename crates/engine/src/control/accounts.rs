@@ -60,6 +60,9 @@ impl State {
         let links = self.catalog.all().filter_map(|entry| entry.link());
         let links = links.map(|link| (link.name.clone(), link.clone())).collect();
         let old_links = std::mem::replace(&mut self.links, links);
+        let deleted = self.catalog.all().filter(|entry| entry.stored.deleted);
+        self.deleted_links =
+            deleted.filter_map(|it| Some((it.id().clone(), it.link()?.name.clone()))).collect();
         for (id, tended) in &mut self.fleets {
             let cap = |links: &BTreeMap<String, Link>| {
                 links.get(tended.assignment.fleet.cloud.account()?)?.cap
@@ -93,14 +96,11 @@ impl State {
 
     /// The deleted links that nothing is reached through any more.
     pub fn spent_links(&self) -> Vec<ResourceId> {
-        if self.links.is_empty() || self.switchboard.is_restoring() {
+        if self.deleted_links.is_empty() || self.switchboard.is_restoring() {
             return Vec::new();
         }
-        let is_idle =
-            |link: &Link| self.clouds.keys().all(|name| name.account() != Some(&link.name));
-        let spent =
-            self.catalog.all().filter(|it| it.stored.deleted && it.link().is_some_and(is_idle));
-        spent.map(|entry| entry.id().clone()).collect()
+        let is_idle = |link: &str| self.clouds.keys().all(|name| name.account() != Some(link));
+        self.deleted_links.iter().filter(|(_, link)| is_idle(link)).map(|it| it.0.clone()).collect()
     }
 }
 

@@ -40,7 +40,7 @@ impl<K: Ord + Clone> Deadlines<K> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
-    /// A request is held.
+    /// A request is held, or a machine has been given notice.
     Wake,
     /// Something happened to this fleet, or its deadline came.
     News,

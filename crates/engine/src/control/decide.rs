@@ -6,6 +6,7 @@ use std::{
 };
 
 use lowtide_model::{Event, EventKind, ResourceId, Sighting, Slumber, Time};
+use lowtide_plan::fleet::Action;
 use lowtide_store::Batch;
 
 use super::{
@@ -185,9 +186,14 @@ impl Engine {
         }
         let chores = draft.chores.into_iter().map(|(seat, it)| self.chore(sight, tended, seat, it));
         let waking = tended.sleep().is_some_and(|sleep| sleep.state == Slumber::Waking);
-        let lanes =
-            [&tended.call_lanes, &sight.lanes].map(|it| it.lane(waking && draft.requests_held));
-        let acts = draft.actions.into_iter().map(|it| self.act(sight, id, it, lanes.clone()));
+        // One launch goes first for each machine under notice, so a scale-up gains nothing by a notice.
+        let mut noticed = members.iter().filter(|member| member.reclaim_at.is_some());
+        let acts = draft.actions.into_iter().map(|action| {
+            let is_successor = matches!(action, Action::Launch { .. }) && noticed.next().is_some();
+            let urgent = is_successor || waking && draft.requests_held;
+            let lanes = [&tended.call_lanes, &sight.lanes].map(|it| it.lane(urgent));
+            self.act(sight, id, action, lanes, urgent)
+        });
         let roll_calls = draft.roll_calls.into_iter().map(|it| self.call_roll(sight, id, it));
         acts.chain(chores).chain(roll_calls).chain(backup).collect()
     }

@@ -131,6 +131,7 @@ impl Engine {
         fleet: &ResourceId,
         action: Action,
         lanes: [Arc<Semaphore>; 2],
+        urgent: bool,
     ) -> Job {
         let (machines, installation) = (sight.cloud.machines.clone(), self.installation());
         let (Action::Launch { member, .. } | Action::Terminate { member, .. }) = &action;
@@ -149,7 +150,11 @@ impl Engine {
                 let request = LaunchRequest { owner, pool, lifecycle, launch };
                 let call = async move {
                     equipped?;
-                    machines.launch(&request).await.map(Box::new).map(Reply::Launched)
+                    let launch = match urgent {
+                        true => machines.launch_urgently(&request),
+                        false => machines.launch(&request),
+                    };
+                    launch.await.map(Box::new).map(Reply::Launched)
                 };
                 self.call(sight, Purpose::Launch, call, finding)
             }

@@ -140,11 +140,16 @@ impl Engine {
         if is_news { self.announce_change() } else { self.0.observer.notify_one() }
     }
 
-    /// Has the cloud listed again as soon as may be.
+    /// Takes in the notices that the driver knows of, and has the cloud listed again as soon as may be.
     pub fn note_change(&self, cloud: &CloudName) {
-        if let Some(sight) = self.state().clouds.get_mut(cloud) {
+        let driver = self.state().clouds.get(cloud).map(|sight| sight.cloud.machines.clone());
+        let warned = driver.map(|it| it.warned(&self.installation())).unwrap_or_default();
+        let (mut state, now) = (self.state(), self.now());
+        warned.into_iter().for_each(|machine| state.take_notice(machine, now));
+        if let Some(sight) = state.clouds.get_mut(cloud) {
             sight.listing.signalled = true;
         }
+        self.0.decider.notify_one();
         self.0.observer.notify_one();
     }
 
@@ -186,6 +191,16 @@ impl State {
             tended.checkups.start_over(now);
             self.probing.set(id, now);
             self.agenda.add(id, Urgency::Routine, now);
+        }
+    }
+
+    /// Only a listing adds a machine.
+    fn take_notice(&mut self, Machine { id, owner, reclaim_at, .. }: Machine, now: Time) {
+        let Some(tended) = self.fleets.get_mut(&owner.fleet) else { return };
+        if let Ok(index) = tended.machines.binary_search_by(|machine| machine.id.cmp(&id))
+            && mem::replace(&mut tended.machines[index].reclaim_at, reclaim_at) != reclaim_at
+        {
+            self.agenda.add(&owner.fleet, Urgency::Wake, now);
         }
     }
 

@@ -63,6 +63,9 @@ impl Prepaid {
     fn count(state: &State, cloud: &CloudName) -> Self {
         let counted = state.clouds.get(cloud).and_then(|sight| sight.commitments.clone()?.1.ok());
         let mut prepaid = Self { unused: counted.unwrap_or_default(), ..Self::default() };
+        if prepaid.unused.is_empty() {
+            return prepaid;
+        }
         let mut machines = Vec::new();
         for tended in state.fleets.values().filter(|it| it.assignment.fleet.cloud == *cloud) {
             let members = tended.memory.fleet.members.iter();

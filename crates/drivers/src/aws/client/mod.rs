@@ -146,6 +146,10 @@ impl Exchange for Call<'_> {
         self.operation.effect
     }
 
+    fn is_urgent(&self) -> bool {
+        self.operation.urgent
+    }
+
     async fn request(&self) -> Result<http::Request<Bytes>, Failure> {
         let Shared { region, endpoint, identity, .. } = self.client;
         let service = self.operation.service;

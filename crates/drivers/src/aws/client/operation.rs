@@ -23,6 +23,7 @@ pub struct Operation {
     /// The names of the page token in the request and in the reply.
     pub(super) paging: Option<(&'static str, &'static str)>,
     pub(super) rate: Rate,
+    pub(super) urgent: bool,
 }
 
 /// The resources to which the IAM policy confines an operation.
@@ -67,6 +68,7 @@ impl Service {
             actions: None,
             paging: None,
             rate,
+            urgent: false,
         }
     }
 }
@@ -92,6 +94,11 @@ impl Operation {
     /// For an operation that AWS limits apart from the rest of its service.
     pub const fn limited(self, burst: u32, per_second: u32) -> Self {
         Self { rate: Rate { burst, per_second }, ..self }
+    }
+
+    /// Ahead of the calls that wait for its rate limit.
+    pub const fn urgently(self) -> Self {
+        Self { urgent: true, ..self }
     }
 
     /// The IAM actions that it needs.

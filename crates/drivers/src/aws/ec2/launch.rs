@@ -5,13 +5,18 @@ use lowtide_model::{Machine, Owner, RefusalKind};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Ec2, Instance, RUN_INSTANCES, filter, heirs, request::Order, tags};
+use super::{Ec2, Instance, filter, heirs, request::Order, tags};
+use crate::aws::client::Operation;
 use crate::call::Failure;
 
 const TOKEN_IS_USED: [&str; 2] = ["IdempotentParameterMismatch", "IdempotentInstanceTerminated"];
 
 impl Ec2 {
-    pub(super) async fn launch_once(&self, request: &LaunchRequest) -> Outcome<Machine> {
+    pub(super) async fn launch_once(
+        &self,
+        request: &LaunchRequest,
+        run: &Operation,
+    ) -> Outcome<Machine> {
         let owner = &request.owner;
         // EC2 honours a token only within one zone.
         if let Some(first) = self.known.launched_for(owner) {
@@ -23,7 +28,7 @@ impl Ec2 {
         }
         let mut outcome = Err(Failure::rejected("there is no subnet"));
         for order in self.orders(request).await? {
-            outcome = self.client.call(&RUN_INSTANCES, order).await;
+            outcome = self.client.call(run, order).await;
             if !outcome.as_ref().is_err_and(|it| it.is("InsufficientFreeAddressesInSubnet")) {
                 break;
             }

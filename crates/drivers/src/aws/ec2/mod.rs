@@ -18,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use lowtide_cloud::{CallError, ChangeSignal, Changes, LaunchRequest, Listing, Machines, Outcome};
-use lowtide_model::{InstallationId, Machine, MachineId, Time};
+use lowtide_model::{InstallationId, Machine, MachineId, MachineState, Time};
 
 use serde_json::{Value, json};
 
@@ -101,7 +101,11 @@ impl Ec2 {
 #[async_trait]
 impl Machines for Ec2 {
     async fn launch(&self, request: &LaunchRequest) -> Outcome<Machine> {
-        self.launch_once(request).await
+        self.launch_once(request, &RUN_INSTANCES).await
+    }
+
+    async fn launch_urgently(&self, request: &LaunchRequest) -> Outcome<Machine> {
+        self.launch_once(request, &RUN_INSTANCES.urgently()).await
     }
 
     async fn terminate(&self, installation: &InstallationId, id: &MachineId) -> Outcome<()> {
@@ -130,6 +134,15 @@ impl Machines for Ec2 {
 
     async fn list(&self, installation: &InstallationId) -> Outcome<Listing> {
         self.listing(installation).await
+    }
+
+    fn warned(&self, installation: &InstallationId) -> Vec<Machine> {
+        let noticed = self.notices.under_notice();
+        let known = noticed.iter().filter_map(|id| self.known.machine(installation, id));
+        let mut machines: Vec<_> =
+            known.filter(|it| !matches!(it.state, MachineState::Ended(_))).collect();
+        machines.iter_mut().for_each(|machine| self.notices.mark(machine));
+        machines
     }
 
     fn changes(&self) -> Changes {

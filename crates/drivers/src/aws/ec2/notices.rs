@@ -119,6 +119,11 @@ impl Notices {
         self.inbox.warn(id, Some(given_at + NOTICE));
     }
 
+    pub(super) fn under_notice(&self) -> Vec<MachineId> {
+        let warnings = self.inbox.warnings.lock();
+        warnings.iter().filter(|(_, it)| it.reclaim_at.is_some()).map(|it| it.0.clone()).collect()
+    }
+
     pub(super) fn mark(&self, machine: &mut Machine) {
         if let Some(warning) = self.inbox.warnings.lock().get(&machine.id) {
             (machine.reclaim_at, machine.rebalance_hint) = (warning.reclaim_at, warning.hint);
