@@ -62,8 +62,8 @@ impl Secrets {
             value if self.whole => secret(value),
             Value::Object(entries) => {
                 let entry = |(key, value): (String, Value)| {
-                    let value =
-                        if is_secret_name(&key) { secret(value) } else { at(&key).wrap(value) };
+                    let is_secret = is_secret_name(&key) || is_webhook(&key, &value);
+                    let value = if is_secret { secret(value) } else { at(&key).wrap(value) };
                     (key, value)
                 };
                 entries.into_iter().map(entry).collect()
@@ -151,6 +151,13 @@ impl Secrets {
     }
 }
 
+/// Chat and paging services put the credential in the URL, so only a bare host is shown.
+fn is_webhook(key: &str, value: &Value) -> bool {
+    let after_scheme = value.as_str().and_then(|url| Some(url.split_once("://")?.1));
+    key == "endpoint"
+        && after_scheme.is_some_and(|rest| rest.trim_end_matches('/').contains(['/', '?', '@']))
+}
+
 fn children(value: &Value) -> impl Iterator<Item = (String, &Value)> {
     let entries = value.as_object().into_iter().flatten().map(|(key, child)| (key.clone(), child));
     let items = value.as_array().into_iter().flatten().enumerate();
@@ -198,6 +205,15 @@ mod tests {
     fn credentials_are_secret_unasked_at_any_depth() {
         let wrapped = Secrets::default().wrap(json!({"logins": [{"user": "a", "password": "b"}]}));
         assert_eq!(wrapped, json!({"logins": [{"user": "a", "password": secret("b".into())}]}));
+    }
+
+    #[test]
+    fn a_url_that_may_hold_a_credential_is_secret_unasked() {
+        let is_secret =
+            |url| Secrets::default().wrap(json!({"endpoint": url}))["endpoint"].is_object();
+        let hidden = ["https://chat.test/hooks/T0/k", "https://a.test?k=1", "https://u:p@a.test"];
+        assert_eq!(hidden.map(is_secret), [true; 3]);
+        assert_eq!(["http://127.0.0.1:7433/", "ops@a.test"].map(is_secret), [false; 2]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use lowtide_spec::{
     path::{self, Step},
 };
 
-use super::{Provider, Result, target::Target};
+use super::{Provider, Result, settle::in_effect, target::Target};
 use crate::{
     ignore,
     properties::Properties,
@@ -17,13 +17,14 @@ use crate::{
 pub const DELETED_OUTSIDE: &str =
     "it was deleted outside Pulumi; `pulumi up --refresh` creates it again";
 
+const FLEETS_STAY: &str = "the old link can be deleted only when no fleet is in it; \
+    a fleet moves, by being replaced, when its `account` changes to the new one";
+
 impl Provider {
     pub async fn diff(&self, request: DiffRequest) -> Result<DiffResponse> {
         let target = Target::of(&request.urn)?;
         // Otherwise a stack from elsewhere would pass as unchanged, and so as running here.
-        if self.session()?.find(target, &request.id, false).await?.is_none() {
-            self.engine.warn(target.urn, DELETED_OUTSIDE.into()).await;
-        }
+        let live = self.session()?.find(target, &request.id, false).await?;
         let outputs = Properties::from(request.old_outputs);
         let inputs = Properties::from(request.old_inputs);
         let input_diff = !inputs.is_empty();
@@ -47,6 +48,24 @@ impl Provider {
             }
         }
 
+        // A refresh wipes a failed update from the state, so only this keeps it from passing as done.
+        let reverted = live.as_ref().and_then(|live| in_effect(live).err());
+        let remark = match (live, &reverted) {
+            (None, _) => Some(DELETED_OUTSIDE.into()),
+            (_, Some(reverted)) => Some(reverted.message().into()),
+            // No failure, which would hold up the rest of a stack during an outage.
+            (Some(live), None) => {
+                live.status.trouble.map(|trouble| new.redact(old.redact(trouble)))
+            }
+        };
+        if let Some(remark) = remark {
+            self.engine.warn(target.urn, remark).await;
+        }
+        if target.kind.role == Role::Cloud && changes.values().any(|(_, replaces)| *replaces) {
+            self.engine.note(target.urn, FLEETS_STAY.into()).await;
+        }
+        let is_same = changes.is_empty() && reverted.is_none();
+
         let properties = |only_replacing: bool| {
             let paths = changes.iter().filter(|(_, (_, replaces))| *replaces || !only_replacing);
             Vec::from_iter(paths.filter_map(|(path, _)| top_level(path)).collect::<BTreeSet<_>>())
@@ -55,11 +74,12 @@ impl Provider {
             (path.clone(), PropertyDiff { kind: kind(operation, replaces).into(), input_diff })
         };
         Ok(DiffResponse {
-            changes: if changes.is_empty() { Changes::None } else { Changes::Some }.into(),
+            changes: if is_same { Changes::None } else { Changes::Some }.into(),
             diffs: properties(false),
             replaces: properties(true),
-            // Two fleets can run side by side. Anything else holds a port, a name or its target.
-            delete_before_replace: target.kind.role != Role::Fleet,
+            // Rules and attachments hold a port or their target. To delete a link first, Pulumi
+            // would end its fleets before their successors exist.
+            delete_before_replace: matches!(target.kind.role, Role::Rule | Role::Attachment),
             detailed_diff: changes.iter().map(detail).collect(),
             has_detailed_diff: true,
         })

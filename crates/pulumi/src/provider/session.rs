@@ -71,9 +71,20 @@ pub async fn retrying<T, F>(call: impl Fn() -> F) -> lowtide_client::Result<T>
 where
     F: Future<Output = lowtide_client::Result<T>>,
 {
+    retrying_while(Error::is_transient, call).await
+}
+
+/// Like [`retrying`], for the failures that `may_pass` picks.
+pub async fn retrying_while<T, F>(
+    may_pass: impl Fn(&Error) -> bool,
+    call: impl Fn() -> F,
+) -> lowtide_client::Result<T>
+where
+    F: Future<Output = lowtide_client::Result<T>>,
+{
     for pause in PAUSES_MS {
         match call().await {
-            Err(error) if error.is_transient() => {}
+            Err(error) if may_pass(&error) => {}
             outcome => return outcome,
         }
         tokio::time::sleep(Duration::from_millis(pause)).await;

@@ -45,7 +45,7 @@ impl Provider {
             let look = retrying(|| session.client.wait_settled(&id, STRIDE));
             resource = match self.unless_cancelled(look).await? {
                 Err(Error::StillChanging { resource, .. }) => *resource,
-                other => return other.map(drop).map_err(status_about(inputs)),
+                other => return in_effect(&other.map_err(status_about(inputs))?),
             };
             let waited = start.elapsed();
             match judge(asked, &resource.status, timeout, waited) {
@@ -62,8 +62,20 @@ impl Provider {
                 self.engine.progress(target.urn, waiting_on).await;
             }
         }
-        Ok(())
+        in_effect(&resource)
     }
+}
+
+/// A fleet that has gone back to earlier launch settings settles too, but not as it is declared.
+pub fn in_effect(resource: &Resource) -> Result<()> {
+    if resource.status.reverted {
+        return Err(tonic::Status::failed_precondition(format!(
+            "a roll halted or was undone, so the fleet runs its earlier launch settings; \
+             declare those again, or try the declared ones with `lowtide roll {}`",
+            resource.id
+        )));
+    }
+    Ok(())
 }
 
 /// Judges a resource that has not settled.

@@ -115,3 +115,26 @@ async fn a_cancellation_lasts_until_the_next_run_attaches() {
     world.create(FLEET, fleet(json!({}))).await.unwrap();
     world.end().await;
 }
+
+#[tokio::test]
+async fn an_undone_roll_is_a_change_that_fails_until_the_program_is_mended() {
+    let world = World::new().await;
+    let release = |script: &str| {
+        let roll = json!({"shouldRoll": true, "rollConfig": {"batchSizePercentage": 100}});
+        fleet(json!({"userData": script, "updatePolicy": roll}))
+    };
+    let (first, second) = (release("exec sleep 300"), release("exec sleep 301"));
+    let web = world.create(FLEET, first.clone()).await.unwrap();
+    let web = world.update(&web, second.clone(), &[]).await.unwrap();
+    world.client.undo(&web.id.as_str().into()).await.unwrap();
+    until(async || world.live(&web).await.status.reverted).await;
+
+    let web = world.read(&web).await.unwrap().unwrap();
+    assert_eq!(world.diff(&web, second.clone(), &[]).await.unwrap().changes(), Changes::Some);
+    let failure = world.update(&web, second, &[]).await.unwrap_err();
+    assert!(failure.message().contains(&format!("lowtide roll {}", web.id)), "{failure}");
+
+    let web = world.update(&recorded(&failure), first.clone(), &[]).await.unwrap();
+    assert_eq!(world.changes(&web, first).await, [""; 0]);
+    world.end().await;
+}

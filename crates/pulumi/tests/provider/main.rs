@@ -1,6 +1,7 @@
 //! The provider over gRPC, with a real server behind it.
 
 mod checking;
+mod clouds;
 mod faults;
 mod linking;
 mod scenarios;
