@@ -1,72 +1,73 @@
 //! `cargo xtask lint`: linters and type checkers for the Python, TypeScript and Go in the checkout.
+//!
+//! TypeScript's types need the generated SDKs, so the Pulumi rig checks them.
 
-use std::process::Command;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Result, ensure};
 
 use crate::{
     rig::{
-        Report,
-        pulumi::{
-            tools::{self, RELEASES, TYPESCRIPT, Tools},
-            typescript,
-        },
+        Report, aws,
+        pulumi::tools::{self, RELEASES, TYPESCRIPT},
     },
     support::{node, process::Run, python, workspace},
 };
 
-/// It has its own environment and settings, which `cargo xtask rig-aws --lint` uses.
-const AWS_RIG: &str = ":(exclude)xtask/rigs/aws";
-
 pub fn run() -> Result<()> {
-    workspace::build(&["--package", "lowtide"])?;
     let python = python::environment("python-lint", &["ruff==0.17.5", "mypy==2.4.1"])?;
     let node =
         node::modules("eslint", &["eslint@10.17.0", "typescript-eslint@8.79.0", TYPESCRIPT])?;
-    let (tools, mut report) = (Tools::install()?, Report::default());
-    let at_root = |program| {
-        let mut command = Command::new(program);
-        command.current_dir(workspace::path(""));
-        command
-    };
-    let tracked = |pattern| -> Result<Vec<String>> {
-        let listed = at_root("git".into()).args(["ls-files", pattern, AWS_RIG]).read()?;
-        Ok(listed.lines().map(str::to_owned).collect())
-    };
+    let mut report = Report::default();
     report.check("ruff", || {
         let ruff = |arguments| {
             at_root(python.join("ruff"))
                 .args(arguments)
                 .arg("--no-cache")
-                .args(tracked("*.py")?)
+                .args(tracked(&["*.py"])?)
                 .read()
         };
         ruff(&["check"][..]).and(ruff(&["format", "--check"])).map(drop)
     });
-    report.check("mypy", || {
-        let [.., newest] = RELEASES;
+    // Each is checked beside the packages that it imports.
+    let mypy = |name: &str, packages: PathBuf| -> Result<Command> {
         let mut mypy = at_root(python.join("mypy"));
-        mypy.args(["--strict", "--python-executable"])
-            .arg(tools::python_sdks(newest)?.join("python"));
-        mypy.arg("--cache-dir")
-            .arg(workspace::target("mypy")?)
-            .args(tracked("*.py")?)
-            .read()
-            .map(drop)
+        mypy.args(["--strict", "--python-executable"]).arg(packages.join("python"));
+        mypy.arg("--cache-dir").arg(workspace::target("mypy")?.join(name));
+        Ok(mypy)
+    };
+    report.check("mypy: Pulumi programs", || {
+        let [.., newest] = RELEASES;
+        let files = tracked(&["*.py", &format!(":(exclude){}", aws::FOLDER)])?;
+        mypy("pulumi", tools::python_sdks(newest)?)?.args(files).read().map(drop)
     });
-    report.check("the AWS rig", crate::rig::aws::lint);
+    report.check("mypy: the AWS rig", || {
+        let folder = workspace::path(aws::FOLDER);
+        mypy("aws", aws::environment()?)?.current_dir(folder).read().map(drop)
+    });
     report.check("eslint", || {
         let mut eslint = at_root(node.join(".bin/eslint"));
         eslint.env("NODE_PATH", &node).args(["--config", "xtask/eslint.config.cjs"]);
-        eslint.args(tracked("*.ts")?).arg("crates/proxy/src/page/page.js").read().map(drop)
-    });
-    report.check("tsc", || {
-        typescript::compile(&tools, &workspace::target("debug/lowtide")?).map(drop)
+        eslint.args(tracked(&["*.ts"])?).arg("crates/proxy/src/page/page.js").read().map(drop)
     });
     report.check("gofmt", || {
-        let changes = at_root("gofmt".into()).arg("-d").args(tracked("*.go")?).read()?;
+        let changes = at_root("gofmt").arg("-d").args(tracked(&["*.go"])?).read()?;
         ensure!(changes.is_empty(), "{changes}");
         Ok(())
     });
     report.finish()
+}
+
+fn at_root(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(workspace::path(""));
+    command
+}
+
+fn tracked(patterns: &[&str]) -> Result<Vec<String>> {
+    let listed = at_root("git").arg("ls-files").args(patterns).read()?;
+    Ok(listed.lines().map(str::to_owned).collect())
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::Report;
 use crate::support::{namespace, process::Run, python, workspace};
 
-const FOLDER: &str = "xtask/rigs/aws";
+pub const FOLDER: &str = "xtask/rigs/aws";
 const TESTS: [&str; 4] = ["--package", "xtask", "--test", "aws"];
 
 #[derive(clap::Args)]
@@ -37,20 +37,6 @@ pub fn run(_: &Path, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// The layer is checked beside the packages that it imports.
-pub fn lint() -> Result<()> {
-    let python = environment()?.join("python");
-    for tool in [&["ruff", "check"][..], &["ruff", "format", "--check"], &["mypy"]] {
-        let mut command = Command::new(&python);
-        command.arg("-m").args(tool).current_dir(workspace::path(FOLDER));
-        command
-            .env("RUFF_NO_CACHE", "true")
-            .env("MYPY_CACHE_DIR", workspace::target("mypy-aws")?)
-            .read()?;
-    }
-    Ok(())
-}
-
 fn test(filters: &[String]) -> Result<()> {
     let (bin, cargo) = (environment()?, workspace::cargo());
     let mut command = Command::new(bin.join("python"));
@@ -70,7 +56,8 @@ fn test(filters: &[String]) -> Result<()> {
         .shown()
 }
 
-fn environment() -> Result<PathBuf> {
+/// The `bin` folder of an environment with moto.
+pub fn environment() -> Result<PathBuf> {
     let requirements = fs::read_to_string(workspace::path(FOLDER).join("requirements.txt"))?;
     python::environment("moto", &requirements.lines().collect::<Vec<_>>())
 }

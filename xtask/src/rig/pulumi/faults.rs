@@ -62,6 +62,16 @@ pub fn run(site: &Site, report: &mut Report) -> Result<()> {
         );
         Ok(())
     });
+    report.check("a halted roll does not pass as done after a refresh", || {
+        let roll =
+            "      updatePolicy: {shouldRoll: true, rollConfig: {batchSizePercentage: 100}}\n";
+        stack.write(&(PROGRAM.replace("exec sleep 600", "exit 1") + roll))?;
+        expect_text(&stack.pulumi(&UP)?.read_failure()?, &["halted"])?;
+        stack.change(&["refresh"])?;
+        expect_text(&stack.pulumi(&UP)?.read_failure()?, &["earlier launch settings"])?;
+        stack.write(PROGRAM)?;
+        stack.change(&["up"]).map(drop)
+    });
     report.check("a value that becomes secret leaves the state", || {
         stack.edit("Pulumi.yaml", "plain-words", "{fn::secret: plain-words}")?;
         stack.change(&["up"])?;

@@ -1,4 +1,4 @@
-//! The life of a stack, the same in every language.
+//! The life of the Python example.
 
 use anyhow::{Result, ensure};
 
@@ -8,11 +8,11 @@ use crate::{
     support::process::{Run, until},
 };
 
-/// What the programs' user data contains. They do not mark it as secret.
+/// What its user data contains. It does not mark it as secret.
 const SCRIPT: &str = "http.server";
 
-/// `program` is the file that declares a fleet with the tag `blue`, and a rule that soon idles.
-pub fn run(report: &mut Report, label: &str, stack: &Stack, program: &str) {
+/// The program declares a fleet with the tag `blue`, and a rule that soon idles.
+pub fn run(report: &mut Report, label: &str, stack: &Stack) {
     let mut step =
         |name, step: &dyn Fn() -> Result<()>| report.check(&format!("{label}: {name}"), step);
     step("preview", &|| {
@@ -36,7 +36,7 @@ pub fn run(report: &mut Report, label: &str, stack: &Stack, program: &str) {
     });
     step("update", &|| {
         let before = stack.identity(FLEET)?;
-        stack.edit(program, "blue", "green")?;
+        stack.edit("__main__.py", "blue", "green")?;
         expect_text(&stack.change(&["up"])?, &["~tags", "1 updated"])?;
         let fleet = stack.live(FLEET)?;
         ensure!(

@@ -5,7 +5,7 @@ mod lifecycle;
 mod programs;
 pub mod stack;
 pub mod tools;
-pub mod typescript;
+mod typescript;
 
 use std::path::Path;
 

@@ -22,16 +22,14 @@ const PYTHON_PROJECT: &str = "name: web\nruntime: yaml\n";
 
 pub fn run(site: &Site, report: &mut Report) -> Result<()> {
     let [oldest, middle, newest] = RELEASES;
-    {
-        let stack = Stack::new(site, "yaml", &read("examples/yaml/Pulumi.yaml")?)?;
-        stack.edit("Pulumi.yaml", "idleTimeMins: 5", "idleTimeMins: 0.02")?;
-        lifecycle::run(report, "YAML", &stack, "Pulumi.yaml");
-    }
+    report.check("YAML: the example", || {
+        up_and_down(&Stack::new(site, "yaml", &read("examples/yaml/Pulumi.yaml")?)?, 2)
+    });
     for release in [middle, newest] {
         let stack = python(site, release, "examples/python/__main__.py")?;
         stack.edit("__main__.py", "idle_time_mins=5", "idle_time_mins=0.02")?;
         let label = format!("Python, spotinst {} and harness {}", release.0, release.1);
-        lifecycle::run(report, &label, &stack, "__main__.py");
+        lifecycle::run(report, &label, &stack);
     }
     report.check("Python: get, functions, an explicit provider and an upgrade of the SDKs", || {
         let mut stack = python(site, oldest, "xtask/rigs/pulumi/lookups.py")?;

@@ -33,6 +33,8 @@ pub struct Stack<'a> {
     pub server: Server,
     /// What runs `preview` and `up` through the Automation API. Empty for a YAML program.
     pub driver: Vec<OsString>,
+    /// The lines that `lowtide pulumi link` added.
+    link: String,
 }
 
 impl<'a> Stack<'a> {
@@ -40,16 +42,19 @@ impl<'a> Stack<'a> {
     pub fn new(site: &'a Site, name: &str, project: &str) -> Result<Self> {
         let folder = workspace::scratch(&format!("pulumi/{name}"))?;
         let server = Server::start(&site.lowtide, &folder, &[])?;
-        let stack = Self { site, folder, server, driver: Vec::new() };
-        stack.write(project)?;
+        let file = folder.join("Pulumi.yaml");
+        fs::write(&file, project)?;
+        server.cli(&["pulumi", "link"]).arg(&folder).read()?;
+        let link = fs::read_to_string(file)?.strip_prefix(project).map(str::to_owned);
+        let link = link.context("linking did more than add lines at the end")?;
+        let stack = Self { site, folder, server, driver: Vec::new(), link };
         stack.pulumi(&["stack", "init", "dev"])?.read()?;
         Ok(stack)
     }
 
-    /// Replaces its Pulumi.yaml, and takes the documented step.
+    /// Replaces its Pulumi.yaml, which stays linked.
     pub fn write(&self, project: &str) -> Result<()> {
-        fs::write(self.folder.join("Pulumi.yaml"), project)?;
-        self.server.cli(&["pulumi", "link"]).arg(&self.folder).read().map(drop)
+        Ok(fs::write(self.folder.join("Pulumi.yaml"), format!("{project}{}", self.link))?)
     }
 
     /// Replaces some text in one of its files.
