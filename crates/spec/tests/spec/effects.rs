@@ -5,7 +5,7 @@ use lowtide_spec::{Kind, Status, compat};
 use serde_json::{Value, json};
 
 use crate::attachments::attached;
-use crate::samples::{aws, full};
+use crate::samples::{FLEET, aws, full};
 use crate::scaling;
 
 /// These have one accepted value so far, so their effect is that every other is refused.
@@ -159,9 +159,11 @@ fn each_other_property_is_noted_or_refused_by_its_path() {
             let has_place = |base: &Value| {
                 !path.contains("stepAdjustments") || base.to_string().contains("stepAdjustments")
             };
+            let needs_domain =
+                kind.short_token() == FLEET && path.starts_with("integrationRoute53");
             let base = scaling::fleets_with(&path)
                 .into_iter()
-                .chain(path.starts_with("integrationRoute53").then(|| attached("HTTP1")))
+                .chain(needs_domain.then(|| attached("HTTP1")))
                 .find(has_place)
                 .unwrap_or_else(|| full(kind));
             let mut properties = base.clone();
