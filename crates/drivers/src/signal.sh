@@ -1,5 +1,6 @@
 #!/bin/sh
 # lowtide-signal ready | done | wait | on-shutdown COMMAND...
+# shellcheck source=/dev/null
 [ -n "$LOWTIDE_MACHINE_TOKEN" ] || . /etc/lowtide/machine.env
 
 # Tries until the server answers. The token stays off the command line.

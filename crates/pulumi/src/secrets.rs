@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use lowtide_spec::{
     MASK,
     path::{self, Step},
-    schema::is_secret_name,
+    schema::{is_secret, is_secret_name},
 };
 use serde_json::Value;
 
@@ -62,7 +62,7 @@ impl Secrets {
             value if self.whole => secret(value),
             Value::Object(entries) => {
                 let entry = |(key, value): (String, Value)| {
-                    let is_secret = is_secret_name(&key) || is_webhook(&key, &value);
+                    let is_secret = is_secret(&key, value.as_str());
                     let value = if is_secret { secret(value) } else { at(&key).wrap(value) };
                     (key, value)
                 };
@@ -149,13 +149,6 @@ impl Secrets {
         };
         hidden.extend(Some(text).filter(|text| !text.is_empty()));
     }
-}
-
-/// Chat and paging services put the credential in the URL, so only a bare host is shown.
-fn is_webhook(key: &str, value: &Value) -> bool {
-    let after_scheme = value.as_str().and_then(|url| Some(url.split_once("://")?.1));
-    key == "endpoint"
-        && after_scheme.is_some_and(|rest| rest.trim_end_matches('/').contains(['/', '?', '@']))
 }
 
 fn children(value: &Value) -> impl Iterator<Item = (String, &Value)> {

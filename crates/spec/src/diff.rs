@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::path;
-use crate::schema::{Object, Property, Type, is_secret_name};
+use crate::schema::{Object, Property, Type, is_secret};
 use crate::value::{MASK, has_unknown, is_unknown, masked};
 
 /// What happens to a property.
@@ -59,12 +59,13 @@ fn entries(schema: Option<&Object>, at: &Place, old: &Value, new: &Value, out: &
     let sides = [old, new].into_iter().filter_map(Value::as_object);
     for key in sides.flat_map(|side| side.keys()).collect::<BTreeSet<_>>() {
         let property = schema.and_then(|schema| schema.get(key));
+        let hides = |side: &Value| is_secret(key, side.get(key).and_then(Value::as_str));
         let place = Place {
             path: path::child(&at.path, key),
             ty: property.map(|property| &property.ty),
             default: property.and_then(|property| property.default.as_ref()),
             replaces: at.replaces || property.is_some_and(|property| property.replaces),
-            secret: at.secret || is_secret_name(key),
+            secret: at.secret || hides(old) || hides(new),
         };
         compare(&place, old.get(key), new.get(key), out);
     }

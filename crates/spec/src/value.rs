@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnostic::folded;
-use crate::schema::{Type, is_secret_name};
+use crate::schema::{Type, is_secret};
 
 /// Stands for a value of any type that is not known yet. It is Pulumi's marker for a string.
 pub const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -38,7 +38,7 @@ pub fn has_unknown(value: &Value) -> bool {
 /// A copy of some properties with [`MASK`] in place of each secret.
 pub fn masked(value: &Value) -> Value {
     let entry = |(key, value): (&String, &Value)| {
-        (key.clone(), if is_secret_name(key) { MASK.into() } else { masked(value) })
+        (key.clone(), if is_secret(key, value.as_str()) { MASK.into() } else { masked(value) })
     };
     match value {
         Value::Array(items) => items.iter().map(masked).collect(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lowtide_model::{Appliance, CloudName, Fleet, Link, ResourceId, Time};
-use lowtide_spec::{Diagnostic, Kind, Lowered, MASK, path, schema::is_secret_name};
+use lowtide_spec::{Diagnostic, Kind, Lowered, MASK, path, schema::is_secret};
 use lowtide_store::StoredResource;
 use serde_json::{Value, json};
 
@@ -160,7 +160,7 @@ fn restore_secrets(properties: &mut Value, stored: &Value) -> Result<(), Vec<Dia
                 for (key, item) in entries {
                     let at = path::child(at, key);
                     match stored.get(key) {
-                        old if *item != MASK || !is_secret_name(key) => {
+                        old if *item != MASK || !is_secret(key, old.and_then(Value::as_str)) => {
                             walk(item, old.unwrap_or(&Value::Null), &at, faults);
                         }
                         Some(secret) => item.clone_from(secret),

@@ -11,7 +11,7 @@ use super::MAX_DEPTH;
 use super::characters::Characters;
 use crate::diagnostic::{Diagnostic, excerpt};
 use crate::path::Step;
-use crate::schema::is_secret_name;
+use crate::schema::is_secret;
 use crate::stack::MAX_EXPANDED_BYTES;
 
 /// Bytes of the file.
@@ -230,7 +230,7 @@ impl<'a> Reader<'a> {
                 refuse("a key must be text");
                 continue;
             };
-            if is_secret_name(&name) {
+            if is_secret(&name, value.text().as_deref()) {
                 self.secrets.insert(value.span.clone());
             }
             if !keys.insert(name.clone()) {

@@ -41,6 +41,15 @@ pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAMES.iter().any(|secret| folded(secret).eq(folded(name)))
 }
 
+/// Whether a property is secret, by its name or by its `text`.
+pub fn is_secret(name: &str, text: Option<&str>) -> bool {
+    // Chat and paging services put the credential in a webhook's URL, so only a bare host is shown.
+    let after_scheme = text.filter(|_| name == "endpoint").and_then(|url| url.split_once("://"));
+    is_secret_name(name)
+        || after_scheme
+            .is_some_and(|(_, rest)| rest.trim_end_matches('/').contains(['/', '?', '@']))
+}
+
 /// Whether some text that cannot be parsed might hold a secret.
 pub(crate) fn mentions_secret(text: &str) -> bool {
     let text: String = folded(text).collect();

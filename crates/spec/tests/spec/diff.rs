@@ -70,3 +70,16 @@ fn secrets_are_masked_at_any_depth() {
 fn the_case_of_a_region_replaces_nothing() {
     diff(FLEET, json!({"region": "Local"}), json!({"region": "local"}), "");
 }
+
+#[test]
+fn a_webhooks_url_is_not_shown() {
+    let hook = |path: &str| json!({"endpoint": format!("https://chat.example.com/{path}")});
+    diff(
+        "spotinst:Subscription",
+        hook("key1"),
+        hook("key2"),
+        r#"Update endpoint "[secret]" "[secret]""#,
+    );
+    assert_eq!(lowtide_spec::masked(&hook("key1")), json!({"endpoint": "[secret]"}));
+    assert_eq!(lowtide_spec::masked(&hook("")), hook(""));
+}
