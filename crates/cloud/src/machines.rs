@@ -79,6 +79,8 @@ impl LaunchRequest {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
+    /// The id of the account that was listed, in a cloud that has accounts. It says nothing of any other.
+    pub account: Option<String>,
     /// When the first page was asked for. What happened later, or within the visibility lag before, may be missing.
     pub started_at: Time,
     /// If false, a machine's absence says nothing.

@@ -17,6 +17,8 @@ pub trait Storage: Send + Sync {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AssetListing {
+    /// As in [`Listing`](crate::Listing).
+    pub account: Option<String>,
     /// What happened later, or within the visibility lag before, may be missing.
     pub started_at: Time,
     pub assets: Vec<Asset>,

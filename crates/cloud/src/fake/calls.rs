@@ -81,7 +81,7 @@ impl Machines for FakeCloud {
                 .collect();
             let complete = mishap != Some(Mishap::Partial);
             machines.retain(|_| complete || world.happens(0.5));
-            Ok(Listing { started_at: world.now, complete, machines })
+            Ok(Listing { account: self.account.clone(), started_at: world.now, complete, machines })
         })
     }
 

@@ -32,6 +32,7 @@ pub use world::{ENDED_LISTED_FOR, Launched};
 /// Clones are the same cloud.
 #[derive(Clone)]
 pub struct FakeCloud {
+    account: Option<String>,
     clock: Arc<dyn Clock>,
     state: Arc<Mutex<State>>,
     services: Arc<Mutex<Services>>,
@@ -77,10 +78,16 @@ impl FakeCloud {
             script: Default::default(),
         };
         Self {
+            account: None,
             clock: Arc::new(clock),
             state: Arc::new(Mutex::new(state)),
             services: Arc::default(),
         }
+    }
+
+    /// The same cloud, with listings that say they are of this account.
+    pub fn in_account(&self, id: &str) -> Self {
+        Self { account: Some(id.into()), ..self.clone() }
     }
 
     pub fn cloud(&self) -> Cloud {

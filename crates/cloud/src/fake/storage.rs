@@ -175,7 +175,7 @@ impl Storage for FakeCloud {
             }
             let visible = world.stored().filter(|it| it.visible_at <= world.now).map(|it| it.asset);
             let assets = visible.filter(|it| it.owner.installation == *installation).collect();
-            Ok(AssetListing { started_at: world.now, assets })
+            Ok(AssetListing { account: self.account.clone(), started_at: world.now, assets })
         })
     }
 

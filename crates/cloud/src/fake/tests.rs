@@ -53,7 +53,7 @@ async fn storm(seed: u64) -> Vec<String> {
             Err(CallError::Unknown(_)) => {}
         }
         let listing = list(&fake).await;
-        if let Ok(Listing { complete: true, started_at, machines }) = &listing {
+        if let Ok(Listing { complete: true, started_at, machines, .. }) = &listing {
             let mut due = fake.alive();
             due.retain(|machine| machine.launched_at + lag <= *started_at);
             assert!(due.iter().all(|machine| machines.contains(machine)), "seed {seed}");

@@ -7,16 +7,12 @@ use serde_json::json;
 
 use super::{
     Aws,
-    client::{
-        Node, Operation,
-        service::{EC2, STS},
-    },
+    client::{IDENTITY, Node, service::EC2},
     ec2::{RUN_INSTANCES, TERMINATE_INSTANCES},
     policy,
 };
 use crate::call::{Effect, Failure};
 
-const IDENTITY: Operation = STS.read("GetCallerIdentity");
 /// Trial launches take their turn among real ones.
 const MOST_LAUNCHES: usize = 20;
 

@@ -110,7 +110,12 @@ impl Host {
 
     pub fn list(&self, installation: &InstallationId) -> Listing {
         let machines = self.all().filter(|it| it.owner.installation == *installation);
-        Listing { started_at: Time::now(), complete: true, machines: machines.cloned().collect() }
+        Listing {
+            account: None,
+            started_at: Time::now(),
+            complete: true,
+            machines: machines.cloned().collect(),
+        }
     }
 
     pub fn launch(&mut self, request: &LaunchRequest) -> Outcome<Machine> {

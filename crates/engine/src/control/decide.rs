@@ -101,6 +101,10 @@ impl Engine {
     ) -> Option<Draft> {
         let tended = state.fleets.get(fleet)?;
         let sight = state.clouds.get(&tended.assignment.fleet.cloud)?;
+        if tended.stranded(sight).is_some() {
+            tended.publish_unrecorded(&*self.0.setup.traffic);
+            return None;
+        }
         let rule = tended.assignment.rule.as_ref();
         let activity = rule.and_then(|rule| self.0.setup.traffic.activity(&rule.id));
         // The members may have died while the server was down, and must not be counted on unseen.
@@ -120,6 +124,11 @@ impl Engine {
             );
             return None;
         };
+        // Until a listing tells, a call might go to another account.
+        if sight.link.is_some() && !sight.identified {
+            tended.publish(&*self.0.setup.traffic);
+            return None;
+        }
         // Spot that is bought before the commitments are known would only be exchanged again.
         let counted = sight.commitments.as_ref().map(|(kind, _)| *kind);
         if sight.link.is_some() && counted < tended.assignment.fleet.strategy.commitments {
@@ -127,6 +136,7 @@ impl Engine {
         }
         let allowance = purse.allowance(state, tended);
         let circumstances = Circumstances {
+            account: sight.account.as_ref(),
             ties: &rule.map(|rule| state.ties(rule)).unwrap_or_default(),
             market,
             allowance: &allowance,

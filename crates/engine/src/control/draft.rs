@@ -32,6 +32,8 @@ pub struct Draft {
 }
 
 pub struct Circumstances<'a> {
+    /// The account that the fleet's cloud reaches.
+    pub account: Option<&'a String>,
     pub ties: &'a sleep::Ties<'a>,
     pub market: &'a Market,
     pub allowance: &'a fleet::Allowance,
@@ -49,6 +51,7 @@ impl Tended {
         let assignment = &self.assignment;
         let rule = assignment.rule.as_ref();
         let mut memory = Remembered {
+            account: self.memory.account.as_ref().or(circumstances.account).cloned(),
             fleet: self.memory.fleet.clone(),
             power: Default::default(),
             rule: rule.map(|rule| rule.id.clone()),

@@ -60,6 +60,7 @@ pub(super) enum Finding {
 
 /// A listing by fleet, each fleet's machines in order of id.
 pub(super) struct Census {
+    pub account: Option<String>,
     pub complete_as_of: Option<Time>,
     pub fleets: BTreeMap<ResourceId, Vec<Machine>>,
 }
@@ -181,13 +182,14 @@ impl Engine {
     pub(super) fn list_machines(&self, sight: &Sight) -> Job {
         let (machines, installation) = (sight.cloud.machines.clone(), self.installation());
         let call = async move {
-            let Listing { started_at, complete, machines } = machines.list(&installation).await?;
+            let Listing { account, started_at, complete, machines } =
+                machines.list(&installation).await?;
             let mut fleets = BTreeMap::<_, Vec<_>>::new();
             for machine in machines.into_iter().filter(|it| it.owner.installation == installation) {
                 fleets.entry(machine.owner.fleet.clone()).or_default().push(machine);
             }
             fleets.values_mut().for_each(keep_latest_by_id);
-            Ok(Census { complete_as_of: complete.then_some(started_at), fleets })
+            Ok(Census { account, complete_as_of: complete.then_some(started_at), fleets })
         };
         self.call(sight, Purpose::List, call, Finding::Listed)
     }

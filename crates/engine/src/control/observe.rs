@@ -216,7 +216,7 @@ impl State {
         }
     }
 
-    /// Returns what there is to report of machines that no fleet accounts for.
+    /// Returns what there is to report of stranded fleets, and of machines that no fleet accounts for.
     fn take_census(
         &mut self,
         cloud: &CloudName,
@@ -224,7 +224,11 @@ impl State {
         now: Time,
     ) -> Vec<(ResourceId, Event)> {
         let Some(sight) = self.clouds.get_mut(cloud) else { return Vec::new() };
-        let Census { complete_as_of, mut fleets } = match census {
+        if mem::take(&mut sight.listing_outdated) {
+            sight.listing.end(None);
+            return Vec::new();
+        }
+        let Census { account, complete_as_of, mut fleets } = match census {
             Ok(census) => census,
             Err(error) => {
                 sight.listing.end(Some(error.to_string()));
@@ -234,14 +238,26 @@ impl State {
         let complete = complete_as_of.is_some();
         sight.listing.end((!complete).then(|| "its listings are incomplete".into()));
         sight.complete_as_of = complete_as_of.or(sight.complete_as_of);
+        let moved = sight.account != account || (sight.link.is_some() && !sight.identified);
+        (sight.identified, sight.account) = (true, account);
 
+        let trouble = |message| Event { at: now, kind: EventKind::Trouble, member: None, message };
+        let mut reports = Vec::new();
         for (id, tended) in self.fleets.iter_mut() {
             if tended.assignment.fleet.cloud != *cloud {
                 continue;
             }
+            let mut machines = fleets.remove(id).unwrap_or_default();
+            if moved {
+                self.agenda.add(id, Urgency::News, now);
+            }
+            if let Some(message) = tended.stranded(sight) {
+                tended.up_to_date = false;
+                reports.extend(moved.then(|| (id.clone(), trouble(message))));
+                continue;
+            }
             (tended.listed, tended.complete_as_of) =
                 (true, complete_as_of.or(tended.complete_as_of));
-            let mut machines = fleets.remove(id).unwrap_or_default();
             if !complete {
                 machines.splice(..0, tended.machines.iter().cloned());
                 keep_latest_by_id(&mut machines);
@@ -266,13 +282,12 @@ impl State {
             }
         }
         let new = strangers.iter().filter(|(fleet, _)| !sight.strangers.contains_key(*fleet));
-        let reports = new.map(|(fleet, count)| {
+        reports.extend(new.map(|(fleet, count)| {
             let message = format!(
                 "this server does not run this fleet, yet {count} of its machines are alive in the cloud `{cloud}`; they are left alone"
             );
-            (fleet.clone(), Event { at: now, kind: EventKind::Trouble, member: None, message })
-        });
-        let reports = reports.collect();
+            (fleet.clone(), trouble(message))
+        }));
         sight.strangers.retain(|_, _| !complete);
         sight.strangers.extend(strangers);
         reports

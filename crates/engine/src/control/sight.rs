@@ -25,6 +25,12 @@ pub struct Sight {
     pub cloud: Cloud,
     /// What the driver was made from, if it is that of a linked account.
     pub link: Option<Link>,
+    /// The present driver has given a listing, so `account` is known.
+    pub identified: bool,
+    /// The id of the account that the latest listing was of.
+    pub account: Option<String>,
+    /// The listing under way is an earlier driver's.
+    pub listing_outdated: bool,
     /// Its last fleet is gone, and the driver is clearing up.
     pub releasing: bool,
     /// The broadest kind that has been asked for, with what is left of them or why that is unknown.
@@ -53,6 +59,9 @@ impl Sight {
             name,
             cloud,
             link: None,
+            identified: false,
+            account: None,
+            listing_outdated: false,
             releasing: false,
             commitments: None,
             listener: None,
@@ -71,6 +80,8 @@ impl Sight {
     /// Calls that are under way end on the old driver.
     pub fn reconnect(&mut self, link: Link, cloud: Cloud) {
         (self.link, self.cloud, self.listener) = (Some(link), cloud, None);
+        (self.identified, self.account) = (false, None);
+        self.listing_outdated = self.listing.under_way;
         for poll in [&mut self.listing, &mut self.pricing] {
             (poll.signalled, poll.failures) = (true, 0);
         }

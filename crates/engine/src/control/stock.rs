@@ -69,12 +69,12 @@ impl State {
         if stateful.is_empty() {
             sight.stocktaking = None;
         }
-        let Ok(AssetListing { started_at, assets }) = listing else { return };
+        let Ok(AssetListing { account, started_at, assets }) = listing else { return };
         let mut by_fleet = BTreeMap::<ResourceId, Vec<_>>::new();
         for asset in assets {
             by_fleet.entry(asset.owner.fleet.clone()).or_default().push(asset);
         }
-        for tended in stateful {
+        for tended in stateful.into_iter().filter(|it| !it.lives_outside(account.as_deref())) {
             let id = &tended.assignment.fleet.id;
             tended.stock.assets = by_fleet.remove(id).unwrap_or_default();
             tended.stock.assets.sort_by(|a, b| a.id.cmp(&b.id));

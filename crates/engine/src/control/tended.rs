@@ -6,8 +6,7 @@ use lowtide_model::{Fleet, Gate, Health, Machine, ResourceId, Rule, Slumber, Tim
 use lowtide_plan::{fleet, scaling, sleep};
 use serde::{Deserialize, Serialize};
 
-use super::Lanes;
-use super::accounts::Footing;
+use super::{Lanes, Sight, accounts::Footing};
 use crate::{Traffic, probe::Checkups};
 
 /// The calls, and the probes, that one fleet may have under way. It is well below what all may have together.
@@ -26,6 +25,8 @@ pub struct Assignment {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Remembered {
+    /// The id of the cloud account that the fleet lives in. It is recorded before the first launch, and never changes.
+    pub account: Option<String>,
     pub fleet: fleet::Memory,
     /// Only a rule for an appliance has this, in a row of its own.
     pub power: lowtide_plan::power::Memory,
@@ -93,6 +94,22 @@ impl Tended {
             call_lanes: Lanes::new(JOBS_PER_FLEET),
             probe_lanes: Lanes::new(JOBS_PER_FLEET),
         }
+    }
+
+    /// Whether a listing of this account says nothing of the fleet.
+    pub fn lives_outside(&self, account: Option<&str>) -> bool {
+        self.memory.account.as_deref().zip(account).is_some_and(|(home, listed)| home != listed)
+    }
+
+    /// Why the fleet is left as it is, while its cloud reaches another account.
+    pub fn stranded(&self, sight: &Sight) -> Option<String> {
+        let (home, reached) = self.memory.account.as_ref().zip(sight.account.as_ref())?;
+        self.lives_outside(Some(reached)).then(|| {
+            format!(
+                "it lives in the account {home}, but the cloud `{}` now reaches the account {reached}; it is left as it is until the cloud's settings or the server's credentials lead to {home} again",
+                sight.name
+            )
+        })
     }
 
     /// What is remembered of the present rule, if anything is yet.

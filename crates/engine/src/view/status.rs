@@ -103,8 +103,8 @@ impl State {
             || tended.footing.retag_failure.clone().or_else(|| counted?.1.as_ref().err().cloned());
         let unread =
             sight.gauges.trouble().filter(|_| !tended.assignment.fleet.policies.is_empty());
-        let graver = self.store_failure.clone().or(planner).or_else(|| sight.trouble());
-        graver.or_else(lesser).or(unread)
+        let graver = self.store_failure.clone().or_else(|| tended.stranded(sight)).or(planner);
+        graver.or_else(|| sight.trouble()).or_else(lesser).or(unread)
     }
 }
 

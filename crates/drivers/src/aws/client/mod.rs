@@ -15,6 +15,7 @@
 //! }
 //! ```
 
+mod account;
 mod credentials;
 mod errors;
 mod node;
@@ -30,6 +31,7 @@ use lowtide_model::AwsAccess;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+pub(super) use account::IDENTITY;
 pub use node::{Node, READS};
 pub use operation::{Operation, Scope};
 pub use protocol::{Rest, xml_text};
@@ -46,6 +48,7 @@ struct Shared {
     region: String,
     endpoint: Option<String>,
     identity: Arc<Identity>,
+    whereabouts: Mutex<account::Whereabouts>,
     limiters: Mutex<HashMap<(&'static str, operation::Rate), Arc<Limiter>>>,
 }
 
@@ -60,7 +63,14 @@ impl Client {
         let endpoint =
             endpoint.map(|url| url.trim_end_matches('/').to_owned()).filter(|it| !it.is_empty());
         let (region, limiters) = (region.to_owned(), Mutex::default());
-        Self(Arc::new(Shared { caller, region, endpoint, identity: identity.into(), limiters }))
+        Self(Arc::new(Shared {
+            caller,
+            region,
+            endpoint,
+            identity: identity.into(),
+            whereabouts: Mutex::default(),
+            limiters,
+        }))
     }
 
     /// The same account, with the same credentials.
@@ -71,6 +81,7 @@ impl Client {
             region: region.into(),
             endpoint: endpoint.clone(),
             identity: identity.clone(),
+            whereabouts: Mutex::default(),
             limiters: Mutex::default(),
         }))
     }

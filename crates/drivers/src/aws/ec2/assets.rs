@@ -28,6 +28,7 @@ type Reader = fn(&Node, &Tags, Asset) -> Result<Option<Asset>, Failure>;
 
 impl Ec2 {
     pub(super) async fn asset_listing(&self, of: &InstallationId) -> Result<AssetListing, Failure> {
+        let account = self.client.account().await?;
         let started_at = Time::now();
         let (disks, snapshots, images, interfaces) = tokio::try_join!(
             self.assets_of(of, AssetKind::Disk),
@@ -35,6 +36,7 @@ impl Ec2 {
             self.assets_of(of, AssetKind::Image),
             self.assets_of(of, AssetKind::Interface),
         )?;
+        self.client.still_in(&account).await?;
         let mut assets = [disks, snapshots, images, interfaces].concat();
         // A volume that was restored is at its snapshot's device.
         let devices: BTreeMap<_, _> =
@@ -43,7 +45,7 @@ impl Ec2 {
             let inherited = disk.source.take().and_then(|snapshot| devices.get(&snapshot).cloned());
             disk.device = disk.device.take().or(inherited);
         }
-        Ok(AssetListing { started_at, assets })
+        Ok(AssetListing { account: Some(account), started_at, assets })
     }
 
     async fn assets_of(&self, of: &InstallationId, kind: AssetKind) -> Result<Vec<Asset>, Failure> {

@@ -16,8 +16,10 @@ pub(super) type Impairments = BTreeMap<MachineId, String>;
 
 impl Ec2 {
     pub(super) async fn listing(&self, installation: &InstallationId) -> Outcome<Listing> {
+        let account = self.client.account().await?;
         let (started_at, is_told) = (Time::now(), self.notices.listen(installation));
         let Paged { mut items, failure } = self.describe(&[tags::of(installation)]).await;
+        self.client.still_in(&account).await?;
         items.retain(|instance| instance.machine.owner.installation == *installation);
         let complete = failure.is_none();
         match failure {
@@ -44,7 +46,8 @@ impl Ec2 {
             self.look_closer(installation, &mut machines, is_told).await;
         }
         machines.iter_mut().for_each(|machine| self.notices.mark(machine));
-        Ok(Listing { started_at, complete, machines })
+        self.client.note_listed(&account);
+        Ok(Listing { account: Some(account), started_at, complete, machines })
     }
 
     /// A listing is of use without what this adds, so it fails quietly. `lowtide cloud check` tells of it.

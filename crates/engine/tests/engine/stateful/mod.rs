@@ -1,5 +1,6 @@
 //! Stateful fleets, judged by what is written on the fake cloud's disks.
 
+mod accounts;
 mod crashes;
 mod life;
 mod managed;
