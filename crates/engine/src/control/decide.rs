@@ -101,6 +101,9 @@ impl Engine {
     ) -> Option<Draft> {
         let tended = state.fleets.get(fleet)?;
         let sight = state.clouds.get(&tended.assignment.fleet.cloud)?;
+        if let Some(draft) = tended.draft_if_deleted_unborn() {
+            return Some(draft);
+        }
         if tended.stranded(sight).is_some() {
             tended.publish_unrecorded(&*self.0.setup.traffic);
             return None;

@@ -12,6 +12,7 @@ use lowtide_plan::{
 use super::{Remembered, Tended, tended::Standing};
 
 /// A step that counts for nothing until it is recorded.
+#[derive(Default)]
 pub struct Draft {
     pub fleet: ResourceId,
     /// Absent if nothing in it changed.
@@ -44,6 +45,17 @@ pub struct Circumstances<'a> {
 }
 
 impl Tended {
+    /// A fleet that never reached its account has nothing in it, so it can go while the link is broken.
+    pub fn draft_if_deleted_unborn(&self) -> Option<Draft> {
+        let fleet = &self.assignment.fleet;
+        let is_unborn = fleet.cloud.account().is_some() && self.memory == Remembered::default();
+        (self.assignment.deleted && is_unborn).then(|| {
+            let mut draft = Draft { fleet: fleet.id.clone(), ..Draft::default() };
+            draft.standing.status.gone = true;
+            draft
+        })
+    }
+
     pub fn draft(&self, circumstances: &Circumstances) -> Draft {
         let Circumstances { market, allowance, activity, readings, now, seed, .. } = *circumstances;
         // After the clock is set back, an old listing would seem to cover launches that came later.

@@ -29,3 +29,23 @@ fn a_check_names_what_fails_and_still_prints_the_policy() {
     let policy: Value = serde_json::from_str(&rig.ok("cloud check --policy").out).unwrap();
     assert_eq!(policy["Version"], "2012-10-17");
 }
+
+#[test]
+fn a_fleet_whose_link_never_worked_can_be_destroyed() {
+    let rig = Rig::start();
+    let file = "name: shop
+resources:
+  prod:
+    type: lowtide:Cloud
+    properties: {profile: no-such-profile, endpoint: 'http://127.0.0.1:1'}
+  web:
+    type: spotinst:aws:Elastigroup
+    properties: {region: eu-west-1, desiredCapacity: 1, imageId: ami-1, instanceTypesSpots: [m5.large],
+      subnetIds: [subnet-1], securityGroups: [sg-1]}
+";
+    rig.write("shop.yaml", file);
+    rig.fails("apply -f shop.yaml --yes --timeout 1s");
+    assert_has(&rig.ok("get").out, &["web"]);
+    rig.ok("destroy -f shop.yaml --yes --timeout 2m");
+    assert!(!rig.ok("get").out.contains("shop"));
+}
